@@ -1,0 +1,1 @@
+"""Any file as calibrated RGB; grids and tiles; regions in and out."""

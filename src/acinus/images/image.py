@@ -1,0 +1,69 @@
+"""A source with a known scale: pixels at any size in micrometres."""
+
+import math
+
+import cv2
+import numpy as np
+
+from acinus.images.files import decoder_errors
+from acinus.images.grid import Array, Box, Grid, extend, nearest_part, shrink
+from acinus.images.source import Scale, Source
+
+# A grid this close to whole pixels of the file uses them as they are, which is faster and sharper.
+SNAP = 0.02
+# The most that is decoded for one piece of a read, along each side.
+PIECE_PX = 4608
+
+
+class Image:
+    def __init__(self, source: Source, scale: Scale) -> None:
+        self.source = source
+        self.scale = scale
+        self.width, self.height = source.levels[0].width, source.levels[0].height
+
+    def grid(self, mpp: float) -> Grid:
+        """A grid with pixels within 2% of `mpp`."""
+        step = mpp / self.scale.x, mpp / self.scale.y
+        whole = round(step[0])
+        if abs(whole / step[0] - 1) <= SNAP and math.isclose(*step, rel_tol=1e-3):
+            mpp, step = whole * self.scale.mean, (whole, whole)
+        return Grid(mpp, max(1, int(self.width / step[0])), max(1, int(self.height / step[1])), step)
+
+    def read(self, grid: Grid, box: Box, grey: bool = False) -> Array:
+        """RGB or luminance. A pixel's value doesn't depend on the box. Beyond the edge, the edge repeats."""
+        index = self._coarsest_level_for(grid)
+        downsample = self.source.levels[index].downsample
+        step = grid.step[0] / downsample[0], grid.step[1] / downsample[1]
+        pieces = box.tiles(max(1, int(PIECE_PX / max(step))))
+        if len(pieces) == 1:
+            return self._resample(index, step, box, grey)
+        out = np.empty((box.height, box.width) if grey else (box.height, box.width, 3), np.uint8)
+        for piece in pieces:
+            out[piece.inside(box)] = self._resample(index, step, piece, grey)
+        return out
+
+    def _coarsest_level_for(self, grid: Grid) -> int:
+        downsamples = [level.downsample for level in self.source.levels]
+        fine_enough = [i for i, (x, y) in enumerate(downsamples) if max(x / grid.step[0], y / grid.step[1]) < 1.03]
+        return max(fine_enough, key=lambda i: round(downsamples[i][0], 1), default=0)
+
+    def _resample(self, index: int, step: tuple[float, float], box: Box, grey: bool) -> Array:
+        """Average whole pixels first, so that the interpolation that follows doesn't alias."""
+        factor = max(1, int(min(step) + 0.03))
+        if step == (factor, factor):
+            return self._averaged(index, factor, box, grey)
+        # Positions are exact binary fractions, so they don't change with the origin.
+        x, y = (
+            np.round(((np.arange(start, stop) + 0.5) * along / factor - 0.5) * 32) / 32
+            for start, stop, along in ((box.left, box.right, step[0]), (box.top, box.bottom, step[1]))
+        )
+        needed = Box(int(x[0]), int(y[0]), int(x[-1]), int(y[-1])).grown(3)
+        across, down = np.meshgrid((x - needed.left).astype(np.float32), (y - needed.top).astype(np.float32))
+        return cv2.remap(self._averaged(index, factor, needed, grey), across, down, cv2.INTER_CUBIC)
+
+    def _averaged(self, index: int, factor: int, box: Box, grey: bool) -> Array:
+        wanted = box.finer(factor)
+        held = nearest_part(wanted, self.source.levels[index].box)
+        with decoder_errors():
+            pixels = self.source.read(index, held, grey)
+        return shrink(extend(pixels, held, wanted), factor)

@@ -1,0 +1,80 @@
+"""Named outlines, and their conversion to and from masks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+import shapely
+
+from acinus.images.grid import Array, Box, Grid, bounding_box
+
+Shape = Any  # A Shapely geometry.
+Colour = tuple[int, int, int]
+
+# Colours from Okabe and Ito and from Tol, which colour-blind readers can tell apart.
+CLASS_COLOURS: dict[str, Colour] = {
+    "Glass": (200, 200, 200),
+    "Parenchyma": (0, 158, 115),
+    "Airway": (0, 114, 178),
+    "Vessel": (213, 94, 0),
+    "Other": (240, 228, 66),
+    "Ignore": (90, 90, 90),
+    "Consolidation": (136, 34, 85),
+    "Fibrosis": (230, 159, 0),
+    "Lesion": (204, 121, 167),
+    "Necrosis": (0, 0, 0),
+    "Debris": (255, 255, 255),
+}
+SUBPIXEL_BITS = 4
+
+
+@dataclass(frozen=True)
+class Region:
+    name: str  # One of CLASS_COLOURS.
+    shape: Shape  # In the file's full-resolution pixels.
+
+
+def polygons_in(shape: Shape) -> list[Shape]:
+    """The polygons of any geometry, without its lines and points."""
+    parts = shapely.get_parts(shapely.get_parts(shape))
+    return [part for part in parts if part.geom_type == "Polygon" and not part.is_empty]
+
+
+def valid_area(shape: Shape) -> Shape:
+    """A drawn outline may cross itself. This is the area that it encloses."""
+    repaired = shapely.make_valid(shape, method="structure", keep_collapsed=False)
+    return shapely.MultiPolygon(polygons_in(repaired))
+
+
+def paint(target: Array, grid: Grid, shape: Shape, value: int, box: Box | None = None) -> None:
+    """Set the pixels whose centres lie in a shape. `target` holds `box` of the grid, or all of it."""
+    box = box or grid.box
+    on_grid = shapely.transform(shape, grid.from_file).intersection(shapely.box(*box.grown(2)))
+    # OpenCV also paints the pixels that the outline passes through.
+    for polygon in polygons_in(on_grid.buffer(-0.49, join_style="mitre")):
+        rings = [
+            np.round((shapely.get_coordinates(ring) - 0.5 - box[:2]) * 2**SUBPIXEL_BITS).astype(np.int32)
+            for ring in shapely.get_rings(polygon)
+        ]
+        cv2.fillPoly(target, rings, value, shift=SUBPIXEL_BITS)
+
+
+def trace(mask: Array, grid: Grid, name: str) -> list[Region]:
+    """A region for each connected part of a mask, within a pixel of its edge."""
+    box = bounding_box(mask)
+    if not box.width:
+        return []
+    # Contours run through pixel centres. At twice the size, those round to the pixels' corners.
+    part = mask.view(np.uint8)[box.slices]
+    doubled = cv2.resize(part, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+    contours, family = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    rings: dict[int, list[Array]] = {}
+    for index, contour in enumerate(contours):
+        corners = (contour + 1) // 2
+        simple = cv2.approxPolyDP(corners, 0.75, closed=True)
+        ring = grid.to_file((simple if len(simple) > 4 else corners)[:, 0] + box[:2]).round(2)
+        parent = family[0, index, 3]
+        rings.setdefault(index if parent < 0 else parent, []).append(ring)
+    shapes = (valid_area(shapely.Polygon(shell, holes)) for shell, *holes in rings.values())
+    return [Region(name, polygon) for shape in shapes for polygon in polygons_in(shapely.set_precision(shape, 0.01))]

@@ -1,0 +1,197 @@
+"""TIFF, OME-TIFF and Aperio slides, decoded one stored tile or strip at a time."""
+
+import math
+import threading
+from pathlib import Path
+
+import cv2
+import numpy as np
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
+
+from acinus.errors import AcinusError
+from acinus.images.grid import Array, Box
+from acinus.images.source import (
+    MAX_PIXELS_IN_MEMORY,
+    Source,
+    check_size,
+    full_scale,
+    in_colour_mode,
+    pyramid_level,
+    to_8_bit,
+)
+from acinus.images.tiff_scale import stated_scale
+
+# JPEG can be decoded at 1/2, 1/4 or 1/8 size, and without colour, for a fraction of the cost.
+JPEG_MODES = {
+    1: (cv2.IMREAD_COLOR, cv2.IMREAD_GRAYSCALE),
+    2: (cv2.IMREAD_REDUCED_COLOR_2, cv2.IMREAD_REDUCED_GRAYSCALE_2),
+    4: (cv2.IMREAD_REDUCED_COLOR_4, cv2.IMREAD_REDUCED_GRAYSCALE_4),
+    8: (cv2.IMREAD_REDUCED_COLOR_8, cv2.IMREAD_REDUCED_GRAYSCALE_8),
+}
+# Tells the decoder that a stream holds plain RGB. A JFIF header overrules it.
+PLAIN_RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
+SIDE_PICTURES = ("thumbnail", "label", "macro", "overview", "label image", "macro image")
+CHUNKS_SAMPLED_FOR_DEPTH = 64
+
+
+class TiffSource(Source):
+    def __init__(self, path: Path, scene: int) -> None:
+        self._tiff = tiff = TiffFile(path)
+        try:
+            self._describe(tiff, scene)
+        except Exception:
+            tiff.close()
+            raise
+
+    def _describe(self, tiff: TiffFile, scene: int) -> None:
+        self.format = "Aperio SVS" if tiff.is_svs else "OME-TIFF" if tiff.is_ome else "TIFF"
+        scenes = [0]
+        if tiff.is_ome:
+            scenes = [i for i, one in enumerate(tiff.series) if one.name.lower() not in SIDE_PICTURES] or [0]
+        self.scenes = len(scenes)
+        series = tiff.series[scenes[scene]]
+        self.planes = math.prod(n for axis, n in zip(series.axes, series.shape, strict=True) if axis not in "YXSC")
+        lock = threading.Lock()
+        stored = [_Plane(level, lock) for level in series.levels]
+        if stored[0].page.dtype != np.uint8:
+            white = stored[0].sampled_white()
+            for plane in stored:
+                plane.white = white
+        self._served = [
+            (plane, factor) for factor in JPEG_MODES for plane in stored if factor == 1 or plane.reduces_by(factor)
+        ]
+        self.levels = [pyramid_level(plane.size, stored[0].size).reduced(factor) for plane, factor in self._served]
+        self.scale = stated_scale(tiff, stored[0].page, scenes[scene])
+
+    def read(self, level: int, box: Box, grey: bool) -> Array:
+        plane, factor = self._served[level]
+        return plane.read(box, factor, grey)
+
+    def close(self) -> None:
+        self._tiff.close()
+
+
+class _Plane:
+    """The middle plane of one stored level."""
+
+    def __init__(self, level: TiffPageSeries, lock: threading.Lock) -> None:
+        self.page: TiffPage = level.keyframe
+        page = self.page
+        self.size = page.imagewidth, page.imagelength
+        self.white = 255.0
+        self._lock = lock
+        self._chunk = (
+            (page.tilewidth, page.tilelength)
+            if page.is_tiled
+            else (page.imagewidth, min(page.rowsperstrip, page.imagelength))
+        )
+        check_size(*self._chunk, MAX_PIXELS_IN_MEMORY, "Save it as a tiled TIFF.")
+        self._across = math.ceil(self.size[0] / self._chunk[0])
+        self._count = self._across * math.ceil(self.size[1] / self._chunk[1])
+        self._bands = _bands(level, self._count)
+        self._whole: Array | None = None
+        self._whole_lock = threading.Lock()
+        self._is_plain_jpeg = (
+            page.compression == COMPRESSION.JPEG and page.is_tiled and page.bitspersample == 8 and len(self._bands) == 1
+        )
+        self._jpeg_header = (page.jpegtables or b"\xff\xd8\xff\xd9")[:-2]
+        if self._is_plain_jpeg and page.photometric == PHOTOMETRIC.RGB and not self._colour_is_subsampled():
+            self._jpeg_header += PLAIN_RGB_MARKER
+
+    def _colour_is_subsampled(self) -> bool:
+        """Then the tiles are YCbCr, whatever the tag says."""
+        data = self._bytes(0, int(np.argmax(self._bands[0][1])))
+        frame = data.find(b"\xff\xc0\x00\x11")
+        return frame >= 0 and data[frame + 11] != 0x11
+
+    def reduces_by(self, factor: int) -> bool:
+        return self._is_plain_jpeg and self._chunk[0] % factor == 0 and self._chunk[1] % factor == 0
+
+    def sampled_white(self) -> float:
+        picks = np.unique(np.linspace(0, self._count - 1, CHUNKS_SAMPLED_FOR_DEPTH).astype(int))
+        chunks = (self._stored_values(int(index)) for index in picks)
+        return max((full_scale(chunk) for chunk in chunks if chunk is not None), default=255.0)
+
+    def read(self, box: Box, factor: int, grey: bool) -> Array:
+        # Strips span the image, so reading it by tiles would decode each many times.
+        if not self.page.is_tiled and math.prod(self.size) <= MAX_PIXELS_IN_MEMORY // 4:
+            with self._whole_lock:
+                if self._whole is None:
+                    self._whole = self._assemble(Box(0, 0, *self.size), 1, grey=False)
+            return in_colour_mode(self._whole[box.slices], grey)
+        return self._assemble(box, factor, grey)
+
+    def _assemble(self, box: Box, factor: int, grey: bool) -> Array:
+        width, height = self._chunk[0] // factor, self._chunk[1] // factor
+        out = np.full((box.height, box.width) if grey else (box.height, box.width, 3), 255, np.uint8)
+        for row in range(box.top // height, math.ceil(box.bottom / height)):
+            top, bottom = max(box.top, row * height), min(box.bottom, (row + 1) * height)
+            for column in range(box.left // width, math.ceil(box.right / width)):
+                chunk = self._pixels(row * self._across + column, factor, grey)
+                if chunk is not None:
+                    left, right = max(box.left, column * width), min(box.right, (column + 1) * width)
+                    out[top - box.top : bottom - box.top, left - box.left : right - box.left] = chunk[
+                        top - row * height : bottom - row * height,
+                        left - column * width : right - column * width,
+                    ]
+        return out
+
+    def _pixels(self, index: int, factor: int, grey: bool) -> Array | None:
+        """None where nothing was scanned."""
+        if self._is_plain_jpeg:
+            data = self._bytes(0, index)
+            if not data:
+                return None
+            stream = np.frombuffer(self._jpeg_header + data[2:], np.uint8)
+            chunk = cv2.imdecode(stream, JPEG_MODES[factor][grey] | cv2.IMREAD_IGNORE_ORIENTATION)
+            if chunk is None:
+                raise ValueError("a tile is not valid JPEG")
+            return chunk if grey else cv2.cvtColor(chunk, cv2.COLOR_BGR2RGB)
+        values = self._stored_values(index)
+        if values is None:
+            return None
+        if self.page.photometric == PHOTOMETRIC.PALETTE and self.page.colormap is not None:
+            palette = to_8_bit(self.page.colormap, full_scale(self.page.colormap)).T
+            return in_colour_mode(palette[values[..., 0]], grey)
+        pixels = to_8_bit(values, self.white)
+        return in_colour_mode(255 - pixels if self.page.photometric == PHOTOMETRIC.MINISWHITE else pixels, grey)
+
+    def _stored_values(self, index: int) -> Array | None:
+        bands = []
+        for band in range(len(self._bands)):
+            data = self._bytes(band, index)
+            values = self.page.decode(data, index, jpegtables=self.page.jpegtables)[0] if data else None
+            if values is None:
+                return None
+            bands.append(values[0])
+        return bands[0] if len(bands) == 1 else np.concatenate(bands, axis=2)
+
+    def _bytes(self, band: int, index: int) -> bytes:
+        offsets, lengths = self._bands[band]
+        handle = self.page.parent.filehandle
+        with self._lock:
+            handle.seek(offsets[index])
+            return handle.read(lengths[index])
+
+
+def _bands(level: TiffPageSeries, chunks: int) -> list[tuple[list[int], list[int]]]:
+    """Offsets and lengths of the chunks of each colour that is stored apart."""
+    page = level.keyframe
+    sizes = {axis: n for axis, n in zip(level.axes, level.shape, strict=True) if axis not in page.axes}
+    channels = sizes.get("C", 1) * page.samplesperpixel
+    if channels > 4 or sizes.get("C", 1) not in (1, 3) or page.photometric == PHOTOMETRIC.SEPARATED:
+        raise AcinusError(
+            f"The image has {channels} channels that are not red, green and blue, as in fluorescence or CMYK. "
+            "Acinus needs a brightfield image in RGB or grey."
+        )
+    bands = []
+    for channel in range(sizes.get("C", 1)):
+        position = [channel if axis == "C" else n // 2 for axis, n in sizes.items()]
+        frame = level[int(np.ravel_multi_index(position, list(sizes.values()))) if sizes else 0]
+        if frame is None or frame.parent is not page.parent or len(frame.dataoffsets) < chunks:
+            raise ValueError("some of its pixels are missing")
+        offsets, lengths = list(frame.dataoffsets), list(frame.databytecounts)
+        if max(map(sum, zip(offsets, lengths, strict=True))) > page.parent.filehandle.size:
+            raise ValueError("it ends before its last pixels")
+        bands += [(offsets[i : i + chunks], lengths[i : i + chunks]) for i in range(0, len(offsets), chunks)]
+    return bands
