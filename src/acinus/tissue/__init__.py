@@ -1,0 +1,1 @@
+"""What a pixel is: illumination, air or tissue, compartment."""

@@ -1,0 +1,58 @@
+"""What can be told on the compartment map's grid without any model: stain, black ink, solid tissue."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from acinus.images.grid import Array, Box, shrink
+from acinus.parallel import map_in_order
+from acinus.tissue.classes import MAP_FACTOR
+from acinus.tissue.components import Components, disc
+from acinus.tissue.survey import AIR_LEVEL, OVERVIEW_FACTOR, OVERVIEW_TILE_PX, SEPTUM_LEVELS, Survey
+
+TO_MAP = MAP_FACTOR // OVERVIEW_FACTOR
+STAINED_SHARE = 0.3  # Of a typical septum's density.
+FLUID_DENSITY = 0.1  # Oedema is pale beside dark septa, but it absorbs at least this much.
+INK_BRIGHTNESS = 0.2  # Of the glass, in every colour. Stains always let one colour through.
+SHORTEST_INK_UM = 40
+SOLID_WIDTH_UM = 60  # Wider than a thickened septum, or the place where three of them meet.
+SOLID_SHARE = 0.85
+SOLID_WINDOW_UM = 20
+
+
+@dataclass(frozen=True)
+class Stain:
+    share: Array  # How much of each map pixel is stained, from 0 to 255.
+    ink: Array  # 1 on a black frame, a scale bar or a black pen mark.
+
+
+def find_stain(survey: Survey, threads: int) -> Stain:
+    grid = survey.grid.coarser(MAP_FACTOR)
+    share, ink = np.zeros(grid.shape, np.uint8), np.zeros(grid.shape, np.uint8)
+    black = tuple((INK_BRIGHTNESS * np.median(survey.white, axis=(0, 1))).tolist())
+
+    level = AIR_LEVEL + SEPTUM_LEVELS * np.clip(FLUID_DENSITY / survey.strength, STAINED_SHARE / 2, STAINED_SHARE)
+
+    def look(tile: Box) -> None:
+        rgb = survey.overview.read(tile)
+        _, stained = cv2.threshold(survey.overview_density(rgb, tile), level, 255, cv2.THRESH_BINARY)
+        share[tile.coarser(TO_MAP).slices] = shrink(cv2.morphologyEx(stained, cv2.MORPH_CLOSE, disc(3)), TO_MAP)
+        ink[tile.coarser(TO_MAP).slices] = shrink(cv2.inRange(rgb, (0, 0, 0), black), TO_MAP) > 0
+
+    list(map_in_order(look, survey.overview.grid.box.tiles(OVERVIEW_TILE_PX), threads))
+    if ink.any():
+        marks = Components(ink, connectivity=8)
+        marks.paint(ink, marks.span < grid.pixels(SHORTEST_INK_UM), 0)  # Dust, pigment or a dark nucleus.
+        cv2.dilate(ink, disc(5), dst=ink)
+    return Stain(share, ink)
+
+
+def solid_patches(stain: Stain, within: Array, mpp: float) -> Array:
+    """True in collapse or exudate: wherever a disc wider than any septum fits into nearly airless tissue."""
+    window = round(SOLID_WINDOW_UM / mpp) | 1
+    dense = ((cv2.blur(stain.share, (window, window)) > SOLID_SHARE * 255) & within).view(np.uint8)
+    # The blur takes about a pixel off each side of a patch, and the larger disc puts it back.
+    width = round(SOLID_WIDTH_UM / mpp)
+    solid: Array = (cv2.dilate(cv2.erode(dense, disc(width - 2)), disc(width)) > 0) & within
+    return solid

@@ -1,0 +1,103 @@
+"""The map of what is parenchyma and what is not, from whichever method was chosen and what the user drew."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from acinus.images.grid import Array, Box, Grid, enlarge, shrink
+from acinus.images.regions import Region, paint, trace
+from acinus.models.file import SHIPPED, Model, load_model
+from acinus.tissue.classes import FROM_REGION, MAP_FACTOR, Compartment
+from acinus.tissue.classic import classic_compartments
+from acinus.tissue.coarse import Stain, find_stain, solid_patches
+from acinus.tissue.network import predict_compartments
+from acinus.tissue.outline import lung_outline
+from acinus.tissue.survey import Survey
+from acinus.tissue.tidy import tidy
+
+SHIPPED_MODELS = {"auto": SHIPPED / "compartments.model", "classic": SHIPPED / "classic.model"}
+UNSURE_BELOW = 0.6
+
+
+@dataclass(frozen=True)
+class CompartmentMap:
+    grid: Grid
+    labels: Array
+    stain: Stain
+    unsure_share: float = 0.0  # Of the lung.
+
+    def mask(self, compartment: Compartment, box: Box) -> Array:
+        """1 in a compartment, on the working grid."""
+        mask: Array = enlarge(self.labels, MAP_FACTOR, box) == compartment.value
+        return mask.view(np.uint8)
+
+    def has_parenchyma(self, box: Box) -> bool:
+        return bool(
+            (self.labels[box.coarser(MAP_FACTOR).clipped(self.grid.box).slices] == Compartment.PARENCHYMA.value).any()
+        )
+
+    @cached_property
+    def areas_mm2(self) -> dict[Compartment, float]:
+        return {c: np.count_nonzero(self.labels == c.value) * self.grid.pixel_mm2 for c in Compartment}
+
+    @property
+    def lung_mm2(self) -> float:
+        return sum(area for c, area in self.areas_mm2.items() if c not in (Compartment.GLASS, Compartment.IGNORE))
+
+    def regions(self) -> list[Region]:
+        present = (c for c, area in self.areas_mm2.items() if area and c != Compartment.GLASS)
+        return [region for c in present for region in trace(self.labels == c.value, self.grid, c.region_name)]
+
+    def sample_boxes(self, count: int, size_px: int) -> list[Box]:
+        """Squares of the working grid, spread evenly over those that hold most parenchyma."""
+        share = shrink(
+            (self.labels == Compartment.PARENCHYMA.value).view(np.uint8) * np.uint8(255),
+            size_px // MAP_FACTOR,
+        )
+        rows, columns = np.nonzero(share >= 0.9 * share.max())
+        picks = np.unique(((np.arange(count) + 0.5) / count * len(rows)).astype(int))
+        return [
+            Box(x, y, x + 1, y + 1).finer(size_px)
+            for x, y in zip(columns[picks].tolist(), rows[picks].tolist(), strict=True)
+        ]
+
+
+def model_path(method: str) -> Path | None:
+    return None if method == "none" else SHIPPED_MODELS.get(method, Path(method))
+
+
+def compartment_model(method: str) -> Model | None:
+    path = model_path(method)
+    return load_model(path, "compartments") if path else None
+
+
+def map_compartments(
+    survey: Survey,
+    model: Model | None,
+    drawn: Sequence[Region] = (),
+    threads: int = 1,
+    mark_solid: bool = True,
+) -> CompartmentMap:
+    """Without a model, everything is parenchyma."""
+    grid, stain = survey.grid.coarser(MAP_FACTOR), find_stain(survey, threads)
+    unsure_share = 0.0
+    if model is None:
+        labels = np.full(grid.shape, Compartment.PARENCHYMA, np.uint8)
+    elif model.card["method"] == "classic":
+        labels = classic_compartments(survey, lung_outline(stain, grid.mpp), model, threads)
+    else:
+        labels, certainty = predict_compartments(survey, model, threads)
+        tidy(labels, stain, grid.mpp)
+        unsure_share = np.count_nonzero((certainty < 255 * UNSURE_BELOW) & (labels > 0)) / max(
+            cv2.countNonZero(labels), 1
+        )
+    if mark_solid:
+        labels[solid_patches(stain, labels == Compartment.PARENCHYMA.value, grid.mpp)] = Compartment.CONSOLIDATION
+    labels[(stain.ink > 0) & (labels > 0)] = Compartment.IGNORE
+    for region in drawn:
+        paint(labels, grid, region.shape, FROM_REGION[region.name])
+    return CompartmentMap(grid, labels, stain, unsure_share)

@@ -1,0 +1,58 @@
+"""Compartments from a network that looks at the standardised overview."""
+
+import cv2
+import numpy as np
+
+from acinus.images.grid import Array, Box
+from acinus.models.file import Model
+from acinus.parallel import map_in_order
+from acinus.tissue.classes import MAP_FACTOR, Compartment
+from acinus.tissue.coarse import TO_MAP
+from acinus.tissue.survey import Survey
+
+# In overview pixels. They are fixed, so that the map doesn't depend on how the image is measured.
+TILE_PX = 1536
+CONTEXT_PX = 192
+BLANK_LEVEL = 225
+
+
+def as_input(standardised: Array, inside: Array) -> Array:
+    """Four channels: how dark red, green and blue are, and 1 within the image. All are 0 beyond it."""
+    planes = np.stack([*cv2.split(cv2.bitwise_not(standardised, mask=inside)), inside * np.uint8(128)])
+    scaled: Array = planes * np.float32(1 / 128)
+    return scaled
+
+
+def predict_compartments(survey: Survey, model: Model, threads: int) -> tuple[Array, Array]:
+    """The compartment map, and the probability of each pixel's class from 0 to 255."""
+    grid = survey.grid.coarser(MAP_FACTOR)
+    labels, certainty = np.zeros(grid.shape, np.uint8), np.full(grid.shape, 255, np.uint8)
+
+    def predict(tile: Box) -> None:
+        context = tile.grown(CONTEXT_PX).clipped(survey.overview.grid.box)
+        rgb = survey.standardised(survey.overview.read(context), context)
+        if cv2.minMaxLoc(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))[0] > BLANK_LEVEL:
+            return
+        wanted = tile.coarser(TO_MAP)
+        scores = class_scores(model, rgb, wanted.inside(context.coarser(TO_MAP)))
+        certainty[wanted.slices] = best = np.maximum.reduce(scores)
+        for compartment in (
+            Compartment.AIRWAY,
+            Compartment.VESSEL,
+            Compartment.OTHER,
+            Compartment.PARENCHYMA,
+        ):
+            np.copyto(labels[wanted.slices], np.uint8(compartment), where=scores[compartment] == best)
+
+    list(map_in_order(predict, survey.overview.grid.box.tiles(TILE_PX), threads))
+    return labels, certainty
+
+
+def class_scores(model: Model, standardised: Array, part: tuple[slice, slice]) -> list[Array]:
+    """For each class, its probability from 0 to 255 in a part of the compartment map."""
+    below, beside = (-side % model.card["size_multiple"] for side in standardised.shape[:2])
+    inside = np.pad(np.ones(standardised.shape[:2], np.uint8), ((0, below), (0, beside)))
+    padded = cv2.copyMakeBorder(standardised, 0, below, 0, beside, cv2.BORDER_CONSTANT)
+    size = inside.shape[1] // TO_MAP, inside.shape[0] // TO_MAP
+    probabilities = model.predict(as_input(padded, inside)[None])[0]
+    return [cv2.resize(cv2.convertScaleAbs(plane, alpha=255), size)[part] for plane in probabilities]

@@ -1,0 +1,161 @@
+"""A first, coarse look at an image: how it was lit and how strongly it was stained.
+
+Later steps work on density: the optical density against the local white, divided by that of a typical
+septum. It is the same for a pale or a dark stain, and for a bright or a dim lamp.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from acinus.errors import AcinusError
+from acinus.images.grid import Array, Box, Grid, crop
+from acinus.images.image import Image
+from acinus.parallel import map_in_order
+from acinus.tissue.white import (
+    CELL_PX,
+    at_pixels,
+    cell_statistics,
+    has_dark_background,
+    is_steep,
+    is_textured,
+    white_map,
+)
+
+WORKING_UM = 1.0
+OVERVIEW_FACTOR = 2
+OVERVIEW_TILE_PX = 1024
+# The overview is read several times, so it is kept while it is no larger than about two lung sections.
+KEPT_OVERVIEW_PX = 40_000_000
+LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
+
+# Density is held in bytes: AIR_LEVEL is clear glass, and each SEPTUM_LEVELS more is one typical septum.
+AIR_LEVEL = 24
+SEPTUM_LEVELS = 48
+STANDARD_STRENGTH = 0.25
+REFINEMENTS, FLAT_LEVEL = 3, 220
+SAMPLES = 12
+WEAKEST_STRENGTH = 0.035
+RIDGE_BINS = np.linspace(0, 3, 1501)
+OPTICAL_DENSITY = -np.log(np.maximum(np.arange(256), 0.5) / 255).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Overview:
+    """The image in RGB at about 2 µm a pixel."""
+
+    image: Image
+    grid: Grid
+    kept: Array | None
+
+    def read(self, box: Box) -> Array:
+        return self.image.read(self.grid, box) if self.kept is None else crop(self.kept, box)
+
+
+@dataclass(frozen=True)
+class Survey:
+    image: Image
+    grid: Grid  # The working grid, of about 1 µm.
+    overview: Overview
+    white: Array  # RGB of empty glass, from `white_map`.
+    strength: float  # The optical density of a typical septum.
+    samples: list[Box]  # A few small squares of the working grid that have tissue in them.
+
+    def density(self, box: Box, zoom: int = 1) -> Array:
+        """Density in bytes, on the working grid or one that is `zoom` times as fine."""
+        grey = self.image.read(self.grid.finer(zoom), box, grey=True)
+        return self._density(grey, CELL_PX * OVERVIEW_FACTOR * zoom, box)
+
+    def overview_density(self, rgb: Array, box: Box) -> Array:
+        return self._density(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), CELL_PX, box)
+
+    def _density(self, grey: Array, cell_px: int, box: Box) -> Array:
+        gain = SEPTUM_LEVELS / self.strength
+        levels = cv2.LUT(grey, np.round(OPTICAL_DENSITY * gain + AIR_LEVEL).astype(np.int16))
+        white_levels = np.round(-np.log(self.white @ LUMINANCE / 255) * gain).astype(np.int16)
+        return cv2.subtract(levels, at_pixels(white_levels, cell_px, box), dtype=cv2.CV_8U)
+
+    def evenly_lit(self, rgb: Array, box: Box, cell_px: int = CELL_PX * OVERVIEW_FACTOR) -> Array:
+        """Working pixels as under an even, white lamp."""
+        return cv2.divide(rgb, at_pixels(cv2.convertScaleAbs(self.white), cell_px, box), scale=255)
+
+    def standardised(self, rgb: Array, box: Box) -> Array:
+        """Overview pixels as under an even, white lamp and a stain of standard strength."""
+        exponent = np.clip(STANDARD_STRENGTH / self.strength, 0.3, 3.0)
+        curve = np.round(255 * (np.arange(256) / 255) ** exponent).astype(np.uint8)
+        return cv2.LUT(self.evenly_lit(rgb, box, CELL_PX), curve)
+
+
+def survey_image(image: Image, threads: int = 1) -> Survey:
+    grid = image.grid(WORKING_UM)
+    coarse = grid.coarser(OVERVIEW_FACTOR)
+    tiles = coarse.box.tiles(OVERVIEW_TILE_PX)
+    kept = np.empty((*coarse.shape, 3), np.uint8) if coarse.width * coarse.height <= KEPT_OVERVIEW_PX else None
+
+    def first_look(tile: Box) -> Array:
+        rgb = image.read(coarse, tile)
+        if kept is not None:
+            kept[tile.slices] = rgb
+        return cell_statistics(rgb)
+
+    statistics = list(map_in_order(first_look, tiles, threads))
+    cells = np.empty(coarse.coarser(CELL_PX).shape, statistics[0].dtype)
+    for tile, part in zip(tiles, statistics, strict=True):
+        cells[tile.coarser(CELL_PX).slices] = part
+    if has_dark_background(cells):
+        raise AcinusError(
+            "The background is darker than the tissue, as in a fluorescence or inverted image. "
+            "Use a brightfield image of a stained section."
+        )
+    overview, white = Overview(image, coarse, kept), white_map(cells)
+    if kept is not None and is_steep(white):
+        for _ in range(REFINEMENTS):
+            lit = at_pixels(white, CELL_PX, coarse.box)
+            flattened = cv2.divide(kept, lit, scale=FLAT_LEVEL, dtype=cv2.CV_8U)
+            white = np.minimum(white * white_map(cell_statistics(flattened)) / FLAT_LEVEL, 255)
+    ridges = sum(map_in_order(lambda tile: _ridge_histogram(overview, white, tile), tiles, threads))
+    return Survey(image, grid, overview, white, _strength(np.asarray(ridges)), _samples(cells, grid))
+
+
+def _ridge_histogram(overview: Overview, white: Array, tile: Box) -> Array:
+    """Peak optical densities of thin walls with air beside them. Solid tissue has no say."""
+    grey = cv2.cvtColor(overview.read(tile), cv2.COLOR_RGB2GRAY)
+    glass = at_pixels(cv2.convertScaleAbs(white @ LUMINANCE), CELL_PX, tile)
+    stride = 1 if overview.grid.width * overview.grid.height < 1_000_000 else 8
+    counts = np.zeros(len(RIDGE_BINS) - 1, np.int64)
+    for lines, whites in ((grey[::stride], glass[::stride]), (grey.T[::stride], glass.T[::stride])):
+        density = cv2.LUT(lines, OPTICAL_DENSITY) - cv2.LUT(whites, OPTICAL_DENSITY)
+        is_peak = density == cv2.dilate(density, np.ones((1, 3), np.uint8))
+        beside_air = cv2.erode(density, np.ones((1, 7), np.uint8)) < 0.3 * density
+        peaks = density[is_peak & beside_air]
+        # Dithered, or the median would jump between the few values that bytes can give.
+        peaks += (np.arange(peaks.size) % 8 - 3.5) / 8 / 200
+        counts += np.histogram(peaks, len(counts), (0, RIDGE_BINS[-1]))[0]
+    return counts
+
+
+def _strength(ridges: Array) -> float:
+    """The median ridge that is not noise.
+
+    Noise and JPEG ripples outnumber the septa but hold little stain, so the cut is found from where the stain is.
+    """
+    count, stain = (np.concatenate([[0], np.cumsum(ridges * weight)]) for weight in (1, RIDGE_BINS[1:]))
+    if not count[-1]:
+        return WEAKEST_STRENGTH
+
+    def quantile_above(total: Array, cut: float, share: float) -> float:
+        below = np.interp(cut, RIDGE_BINS, total)
+        return float(np.interp(below + share * (total[-1] - below), total, RIDGE_BINS))
+
+    pale_wall = quantile_above(stain, 0, 0.8)
+    for _ in range(20):
+        pale_wall = quantile_above(stain, 0.4 * pale_wall, 0.3)
+    return max(0.92 * quantile_above(count, 0.36 * pale_wall, 0.5), WEAKEST_STRENGTH)
+
+
+def _samples(cells: Array, grid: Grid) -> list[Box]:
+    rows, columns = np.nonzero(is_textured(cells))
+    picks = np.unique(((np.arange(SAMPLES) + 0.5) / SAMPLES * len(rows)).astype(int))[: len(rows)]
+    places = (Box(x, y, x + 1, y + 1) for x, y in zip(columns[picks].tolist(), rows[picks].tolist(), strict=True))
+    return [place.finer(CELL_PX * OVERVIEW_FACTOR).grown(CELL_PX).clipped(grid.box) for place in places]

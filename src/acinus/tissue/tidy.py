@@ -1,0 +1,68 @@
+"""What anatomy rules out, and a network that sees only a millimetre at a time cannot know."""
+
+import cv2
+import numpy as np
+
+from acinus.images.grid import Array, Box, whole
+from acinus.tissue.classes import Compartment
+from acinus.tissue.coarse import Stain
+from acinus.tissue.components import Components, disc
+from acinus.tissue.outline import lung_outline, without_debris
+
+SMALLEST_STRUCTURE_UM2 = 500
+ONE_SIDED_RIM = 0.7
+NEAR_A_WALL_UM = 20
+LEAST_WALLED_RIM = 0.5
+LEAST_OPENING = 0.5  # Of its own width, where it meets the edge.
+LARGEST_FALSE_GLASS = 0.25  # Of the lung's area.
+LEAST_STAINED_LUNG = 0.01
+STAINED = 60
+
+
+def tidy(labels: Array, stain: Stain, mpp: float) -> None:
+    """Correct a map in place."""
+    walls = (stain.share > STAINED).view(np.uint8)
+    structures = Components((labels > Compartment.PARENCHYMA.value).view(np.uint8), connectivity=8)
+    structures.paint(labels, structures.area * mpp**2 < SMALLEST_STRUCTURE_UM2, Compartment.PARENCHYMA)
+    _fill_false_glass(labels, cv2.dilate(walls, disc(round(2 * NEAR_A_WALL_UM / mpp))))
+    _trim_false_parenchyma(labels, stain, mpp)
+    lung = Components(without_debris((labels > 0).view(np.uint8), mpp), connectivity=8)
+    labels[lung.labels == 0] = Compartment.GLASS
+    lung.paint(labels, lung.count_in(walls) < LEAST_STAINED_LUNG * lung.area, Compartment.GLASS)
+    _unite_lumens(labels, walls)
+
+
+def _fill_false_glass(labels: Array, near_wall: Array) -> None:
+    """Glass opens wide to the image's edge, and ends at tissue. Other open space is a bulla or a lumen."""
+    glass, largest = (
+        Components((labels == 0).view(np.uint8), connectivity=4),
+        LARGEST_FALSE_GLASS * cv2.countNonZero(labels),
+    )
+    touches_edge = glass.touches_edge
+    for label in np.flatnonzero((glass.area > 0) & (~touches_edge | (glass.area < largest))):
+        box = Box(*glass.bounds[:, label].tolist()).grown(1).clipped(whole(labels))
+        space = glass.labels[box.slices] == label
+        rim = cv2.dilate(space.view(np.uint8), disc(3)) > space
+        around = np.bincount(labels[box.slices][rim])
+        at_edge = np.count_nonzero(np.r_[space[0], space[-1], space[:, 0], space[:, -1]])
+        widest = 2 * cv2.distanceTransform(space.view(np.uint8), cv2.DIST_L2, 3).max()
+        is_outside = at_edge > LEAST_OPENING * widest and near_wall[box.slices][rim].mean() >= LEAST_WALLED_RIM
+        if not is_outside and around.max() >= ONE_SIDED_RIM * around.sum():
+            labels[box.slices][space] = around.argmax()
+
+
+def _trim_false_parenchyma(labels: Array, stain: Stain, mpp: float) -> None:
+    """Wide open space that runs straight into glass is glass. A little of it would inflate Lm greatly."""
+    outside = Components(cv2.erode(lung_outline(stain, mpp) ^ 1, disc(round(2 * NEAR_A_WALL_UM / mpp))), connectivity=4)
+    is_glass = np.zeros_like(labels)
+    outside.paint(is_glass, 2 * outside.count_in(labels == 0) > outside.area, 1)
+    labels[(is_glass > 0) & (labels == Compartment.PARENCHYMA.value)] = Compartment.GLASS
+
+
+def _unite_lumens(labels: Array, walls: Array) -> None:
+    """One lumen is an airway or a vessel, never part of each."""
+    airway = labels == Compartment.AIRWAY.value
+    lumens = Components(((airway | (labels == Compartment.VESSEL.value)) > walls).view(np.uint8), connectivity=4)
+    is_airway = 2 * lumens.count_in(airway) > lumens.area
+    lumens.paint(labels, is_airway, Compartment.AIRWAY)
+    lumens.paint(labels, ~is_airway, Compartment.VESSEL)
