@@ -1,0 +1,113 @@
+"""What an analysis declares and returns. Options, tables, statistics and the report follow from this."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from acinus.analyses.pictures import Picture
+from acinus.images.grid import Array, Box, Grid
+from acinus.images.image import Image
+from acinus.images.regions import Region
+from acinus.settings import Settings
+
+Sums = Mapping[str, Any]  # Numbers and histograms that add up over tiles, images and animals.
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    label: str
+    unit: str
+    meaning: str
+    value: Callable[[Sums], float]  # Ratios are taken here, after pooling.
+    compared: bool = False  # Between groups.
+    needs: str | None = None  # A column of the sample sheet.
+
+    @property
+    def heading(self) -> str:
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
+
+def ratio(top: float, bottom: float) -> float:
+    """Empty, never zero, when there is nothing to divide by."""
+    return top / bottom if bottom else math.nan
+
+
+def total(name: str, label: str, unit: str, meaning: str) -> Column:
+    """A column that is a plain sum."""
+    return Column(name, label, unit, meaning, lambda sums: sums[name])
+
+
+@dataclass(frozen=True)
+class Distribution:
+    name: str  # Of the histogram among the sums, and of its table.
+    heading: str
+    bin_width: float
+
+
+@dataclass(frozen=True)
+class Flag:
+    code: str
+    message: str
+    serious: bool = True  # False if it doesn't bear on the main measure.
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A mask or map that is read by region, like an image."""
+
+    grid: Grid
+    read: Callable[[Box], Array]
+
+
+@dataclass(frozen=True)
+class Job:
+    image: Image
+    drawn: Sequence[Region] = ()
+    threads: int = 1
+    tile_px: int = 2048  # A multiple of 64. Results don't depend on it.
+
+
+@dataclass
+class Measurement:
+    """What is only looked at is made on demand."""
+
+    sums: dict[str, Any]
+    flags: list[Flag] = field(default_factory=list)
+    tables: dict[str, list[Row]] = field(default_factory=dict)
+    layers: dict[str, Layer] = field(default_factory=dict)
+    regions: Callable[[], list[Region]] = list
+    pictures: Callable[[], list[Picture]] = list
+
+
+class Analysis(ABC):
+    name: ClassVar[str]
+    title: ClassVar[str]
+    settings_type: ClassVar[type[Settings]]
+    mpp_range: ClassVar[tuple[float, float]]
+    too_coarse_for: ClassVar[str]
+
+    distribution: Distribution | None = None
+    tests_homogeneity = False
+
+    def __init__(self, settings: Any) -> None:
+        """Raises if the settings cannot work, before any image is read."""
+        self.settings = settings
+
+    @abstractmethod
+    def columns(self) -> list[Column]:
+        """The main measure first."""
+
+    @abstractmethod
+    def measure(self, job: Job) -> Measurement: ...
+
+    @abstractmethod
+    def methods(self) -> str:
+        """Sentences for a paper, with the settings in force."""
+
+    @abstractmethod
+    def model_files(self) -> dict[str, Path]: ...
