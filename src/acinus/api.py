@@ -1,0 +1,153 @@
+"""The Python interface. The command line is a thin caller of it."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from acinus.analyses import analysis_named
+from acinus.analyses.base import Analysis, Measurement
+from acinus.errors import AcinusError
+from acinus.images.annotations import read_annotations
+from acinus.images.files import open_source
+from acinus.images.grid import Array
+from acinus.images.source import ArraySource, Scale
+from acinus.settings import read_settings_file
+from acinus.study.calibration import given_scales
+from acinus.study.folder import ResultsFolder, check_apart
+from acinus.study.options import StudyOptions
+from acinus.study.plan import PathLike, plan_inputs
+from acinus.study.provenance import describe_run
+from acinus.study.runner import core_count, run_tasks
+from acinus.study.task import Task, measure_source
+
+if TYPE_CHECKING:
+    from acinus.study.pooling import Study
+
+MASK_TILE_PX = 2048
+
+
+class Result(Mapping[str, float]):
+    """One image's measures, by the names of the columns of images.csv: `result.lm_um` or `result["lm_um"]`."""
+
+    def __init__(self, analysis: Analysis, scale: Scale, measurement: Measurement) -> None:
+        self._values = {c.name: float(c.value(measurement.sums)) for c in analysis.columns() if not c.needs}
+        self._layers = measurement.layers
+        self.mpp = scale.mean
+        self.flags = {flag.code: flag.message for flag in measurement.flags}
+        self.tables = measurement.tables
+
+    def mask(self, layer: str) -> tuple[Array, float]:
+        """A layer such as "air" or "parenchyma", and the size of its pixels in µm."""
+        if layer not in self._layers:
+            raise AcinusError(f"There is no layer {layer!r}. Choose from: {', '.join(self._layers)}.")
+        grid, read = self._layers[layer].grid, self._layers[layer].read
+        tiles = grid.box.tiles(MASK_TILE_PX)
+        rows = [[read(tile) for tile in tiles if tile.top == top] for top in range(0, grid.height, MASK_TILE_PX)]
+        pixels: Array = np.block(rows)
+        return pixels > 0 if pixels.dtype == np.uint8 else pixels, grid.mpp
+
+    def __getitem__(self, name: str) -> float:
+        return self._values[name]
+
+    def __getattr__(self, name: str) -> float:
+        if name.startswith("_") or name not in self._values:
+            raise AttributeError(name)
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return f"Result({', '.join(f'{name}={value:.4g}' for name, value in self.items())}, flags={list(self.flags)})"
+
+
+def configure(name: str, settings: PathLike | None, values: Mapping[str, Any]) -> tuple[Analysis, StudyOptions]:
+    """Sort options from an analysis's own settings. What is given directly beats the settings file."""
+    kind = analysis_named(name)
+    merged = (read_settings_file(Path(settings)) if settings else {}) | {
+        k: v for k, v in values.items() if v is not None
+    }
+    options = {key: merged.pop(key) for key in list(merged) if key in StudyOptions.model_fields}
+    return kind(kind.settings_type.checked(merged)), StudyOptions.checked(options)
+
+
+def measure_image(name: str, image: PathLike | Array, settings: PathLike | None = None, **values: Any) -> Result:
+    analysis, options = configure(name, settings, values)
+    source = open_source(Path(image)) if isinstance(image, str | os.PathLike) else ArraySource(np.asarray(image))
+    if source.scenes > 1:
+        raise AcinusError(f"The file has {source.scenes} scenes. Use run_study, which gives a row for each.")
+    drawn = read_annotations(Path(options.annotations)) if options.annotations else []
+    scales = given_scales(None, options.mpp)
+    return Result(analysis, *measure_source(analysis, source, scales, drawn, core_count(options.workers)))
+
+
+def mli(image: PathLike | Array, mpp: float | None = None, **settings: Any) -> Result:
+    """Measure one image: a file, or an RGB or grey array.
+
+    `mpp` is micrometres per pixel, and may be left out if the file states it. `annotations` is one file of drawn
+    regions. Other settings are the options of `acinus mli`, with underscores. Bad input raises `AcinusError`.
+    """
+    return measure_image("mli", image, mpp=mpp, **settings)
+
+
+def run_study(
+    analysis: str,
+    inputs: PathLike | Sequence[PathLike],
+    output: PathLike | None = None,
+    *,
+    settings: PathLike | None = None,
+    notice: str = "",
+    progress: Callable[[int, int], None] = lambda done, total: None,
+    **values: Any,
+) -> "Study":
+    """Measure every image in `inputs`, and write a results folder if `output` names one.
+
+    Other arguments are the command's options, with underscores. `notice` is shown at the top of the report.
+    An image that fails gets a row that says why. `AcinusError` is raised only if nothing can start.
+    """
+    method, options = configure(analysis, settings, values)
+    entries = plan_inputs(inputs, options, options.factors or ())
+    drawn = [entry.annotations for entry in entries if entry.annotations]
+    if output is not None:
+        check_apart(Path(output), (entry.file.path for entry in entries), drawn)
+    with disk_errors():
+        folder = None if output is None else ResultsFolder(Path(output))
+        staging = folder.staging.absolute() if folder else None
+        tasks = [Task(e.file, method, e.scales, e.annotations, staging, options.save_masks) for e in entries]
+        progress(0, len(tasks))
+        outcomes = []
+        for outcome in run_tasks(tasks, options.workers):
+            outcomes.append(outcome)
+            progress(len(outcomes), len(tasks))
+        outcomes.sort(key=lambda outcome: outcome.image)
+        from acinus.study.pooling import tabulate
+
+        study = tabulate(method, options, {entry.file.name: entry.sample for entry in entries}, outcomes)
+        if folder:
+            from acinus.report.study_report import write_study
+
+            # Only now, so that a run that is stopped leaves the earlier results as they were.
+            for name in (name for outcome in outcomes for name in outcome.files):
+                folder.place(name)
+            write_study(study, folder, len(drawn), notice)
+            folder.write("run.json", describe_run(method, options, entries, outcomes))
+            folder.finish()
+            study.set_aside.extend(folder.set_aside)
+    return study
+
+
+@contextmanager
+def disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise AcinusError(
+            f"{error.filename or 'The results'} could not be written: {error.strerror or error}."
+        ) from error

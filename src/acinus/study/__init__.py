@@ -1,0 +1,1 @@
+"""Sample sheet, runner, results folder, statistics, agreement."""

@@ -1,0 +1,151 @@
+"""Group statistics. Each value is one animal."""
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from acinus.analyses.base import Row
+from acinus.images.grid import Array
+
+Groups = Mapping[str, Array]
+GROUP_COLUMNS = ["measure", "group", "n", "mean", "sd", "sem", "ci_low", "ci_high", "median"]
+COMPARISON_COLUMNS = [
+    "measure", "test", "group", "reference", "n", "n_reference", "difference", "ci_low", "ci_high", "statistic", "df",
+    "df_residual", "p", "p_adjusted", "note",
+]  # fmt: skip
+TEST_NAMES = {"welch": ("Welch's t-test", "Welch's ANOVA"), "student": ("Student's t-test", "One-way ANOVA")}
+NO_SPREAD = "Not tested: the animals do not differ within a group."
+
+
+def describe(values: Array) -> Row:
+    if len(values) < 2:
+        return {"n": len(values), **dict.fromkeys(("mean", "median"), values[0] if len(values) else math.nan)}
+    from scipy.special import stdtrit
+
+    mean, sd = values.mean(), values.std(ddof=1)
+    sem = sd / math.sqrt(len(values))
+    reach = sem * stdtrit(len(values) - 1, 0.975)
+    return {
+        "n": len(values),
+        "mean": mean,
+        "sd": sd,
+        "sem": sem,
+        "ci_low": mean - reach,
+        "ci_high": mean + reach,
+        "median": np.median(values),
+    }
+
+
+def _varies(values: Array) -> bool:
+    return bool(np.ptp(values) > 1e-9 * np.abs(values).max())
+
+
+def t_test(values: Array, reference: Array, test: str) -> Row:
+    """Two-sided. The difference is `values` minus `reference`, with its 95% interval."""
+    row: Row = {"test": TEST_NAMES[test][0], "n": len(values), "n_reference": len(reference)}
+    fewest = min(len(values), len(reference))
+    if fewest:
+        row["difference"] = values.mean() - reference.mean()
+    if fewest < 2:
+        return row | {"note": "Not tested: each group needs at least 2 animals, and better 3 or more."}
+    if not (_varies(values) or _varies(reference)):
+        return row | {"note": NO_SPREAD}
+    from scipy import stats
+
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # One group may have no spread.
+        result = stats.ttest_ind(values, reference, equal_var=test == "student")
+    low, high = result.confidence_interval()
+    row |= {
+        "ci_low": low,
+        "ci_high": high,
+        "statistic": result.statistic,
+        "df": result.df,
+        "p": result.pvalue,
+    }
+    return row | ({"note": "With only 2 animals in a group, this test can show very little."} if fewest == 2 else {})
+
+
+def compare_groups(groups: Groups, test: str, correction: str) -> list[Row]:
+    """Every pair of groups, later against earlier, after an overall test if there are more than two."""
+    pairs = [{"group": b, "reference": a, **t_test(groups[b], groups[a], test)} for a, b in combinations(groups, 2)]
+    tested = [pair for pair in pairs if "p" in pair]
+    for pair, adjusted in zip(tested, adjust([pair["p"] for pair in tested], correction), strict=True):
+        pair["p_adjusted"] = adjusted
+    return [_anova(groups, test), *pairs] if len(groups) > 2 else pairs
+
+
+def adjust(p_values: Sequence[float], correction: str) -> Sequence[float]:
+    if len(p_values) < 2:
+        return p_values
+    from statsmodels.stats.multitest import multipletests
+
+    return list(multipletests(p_values, method=correction)[1])
+
+
+def _anova(groups: Groups, test: str) -> Row:
+    row: Row = {"test": TEST_NAMES[test][1], "n": sum(map(len, groups.values()))}
+    if min(map(len, groups.values())) < 2:
+        return row | {"note": "Not tested: each group needs at least 2 animals, and better 3 or more."}
+    if not all(map(_varies, groups.values())):
+        return row | {"note": NO_SPREAD}
+    from statsmodels.stats.oneway import anova_oneway
+
+    result = anova_oneway(list(groups.values()), use_var="equal" if test == "student" else "unequal")
+    return row | {
+        "statistic": result.statistic,
+        "df": result.df[0],
+        "df_residual": result.df[1],
+        "p": result.pvalue,
+    }
+
+
+def two_way(values: pd.Series, first: pd.Series, second: pd.Series) -> list[Row]:
+    """Type III sums of squares with interaction, as in Prism and SPSS."""
+    terms = {
+        "C(a, Sum)": str(first.name),
+        "C(b, Sum)": str(second.name),
+        "C(a, Sum):C(b, Sum)": f"{first.name} × {second.name}",
+    }
+    data = pd.DataFrame({"y": values, "a": first.astype(object), "b": second.astype(object)}).dropna()
+    rows = [{"test": "Two-way ANOVA", "group": name, "n": len(data)} for name in terms.values()]
+    cells = pd.crosstab(data["a"], data["b"])
+    if min(cells.shape) < 2 or cells.to_numpy().min() < 2:
+        return [
+            row | {"note": "Not tested: each factor needs 2 levels, and each combination 2 animals."} for row in rows
+        ]
+    if not any(_varies(cell.to_numpy()) for _, cell in data.groupby(["a", "b"])["y"]):
+        return [row | {"note": NO_SPREAD} for row in rows]
+    from statsmodels.formula.api import ols
+    from statsmodels.stats.anova import anova_lm
+
+    table = anova_lm(ols("y ~ C(a, Sum) * C(b, Sum)", data).fit(), typ=3)
+    return [
+        row
+        | {
+            "statistic": table.at[term, "F"],
+            "df": table.at[term, "df"],
+            "df_residual": table.at["Residual", "df"],
+            "p": table.at[term, "PR(>F)"],
+        }
+        for row, term in zip(rows, terms, strict=True)
+    ]
+
+
+def homogeneity(animals: Groups) -> list[Row]:
+    """The camera-field paper's check: Student's test between each two animals of a group, on their images."""
+    rows = []
+    for first, second in combinations(animals, 2):
+        test = t_test(animals[second], animals[first], "student")
+        row = {
+            "animal": second,
+            "reference": first,
+            "images": test["n"],
+            "images_reference": test["n_reference"],
+        }
+        note = "" if "p" in test else "Not tested: each animal needs at least 2 images that differ."
+        rows.append(row | {"difference": test.get("difference"), "p": test.get("p"), "note": note})
+    return rows
