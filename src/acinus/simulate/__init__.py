@@ -1,0 +1,1 @@
+"""Lungs with known truth."""
