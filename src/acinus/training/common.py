@@ -1,0 +1,74 @@
+"""What all trainers share: their inputs, the split by animal, and where the model goes."""
+
+import importlib.util
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from acinus.errors import AcinusError
+from acinus.images.files import open_source
+from acinus.models.file import Model
+from acinus.settings import setting
+from acinus.study.calibration import calibrated
+from acinus.study.options import InputOptions
+from acinus.study.plan import Entry, PathLike
+from acinus.tissue.survey import Survey, survey_image
+from acinus.version import __version__
+
+Progress = Callable[[float], None]  # Takes the share that is done.
+
+
+class TrainingOptions(InputOptions):
+    seed: int = setting(0, "for the random choices", "N", ge=0)
+
+
+@dataclass(frozen=True)
+class Trainer:
+    options: type[TrainingOptions]
+    train: Callable[[PathLike | Sequence[PathLike], Any, Progress], Model]
+
+
+def require(*modules: str) -> None:
+    if missing := [module for module in modules if not importlib.util.find_spec(module)]:
+        raise AcinusError(
+            f'This needs {missing[0]}. In the folder that you installed Acinus from, run: pip install ".[train]"'
+        )
+
+
+def part_of(progress: Progress, index: int, parts: int) -> Progress:
+    return lambda done: progress((index + done) / parts)
+
+
+@contextmanager
+def surveyed(entry: Entry) -> Iterator[Survey]:
+    """Errors name the image."""
+    try:
+        with closing(open_source(entry.file.path, entry.file.scene)) as source:
+            yield survey_image(calibrated(source, entry.scales)[0])
+    except AcinusError as error:
+        raise AcinusError(f"{entry.file.name}: {error}") from error
+
+
+def shuffled(names: Sequence[str], seed: int) -> list[str]:
+    """Each name once."""
+    return [str(name) for name in np.random.default_rng(seed).permutation(sorted(set(names)))]
+
+
+def with_card(model: Model, entries: Sequence[Entry], options: TrainingOptions, **facts: Any) -> Model:
+    """The card names no file, since models get shared."""
+    data = {"images": len(entries), "animals": len({entry.sample.animal for entry in entries} - {""}) or None}
+    settings = options.model_dump(exclude={"samples", "annotations", "labels", "start"})
+    return replace(
+        model,
+        card=model.card | {"acinus_version": __version__, "training_data": data, "settings": settings} | facts,
+    )
+
+
+def check_output(path: Path) -> None:
+    if path.exists() and not (zipfile.is_zipfile(path) and zipfile.Path(path, "card.json").exists()):
+        raise AcinusError(f"{path} exists and is not an Acinus model. Name a new file.")

@@ -1,0 +1,123 @@
+"""The training loop that every network shares, and the way to and from ONNX."""
+
+import logging
+import math
+import time
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from acinus.images.grid import Array
+from acinus.training.common import Progress
+
+Batch = tuple[Array, Array]
+Loss = Callable[[Tensor, Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    rate: float = 2e-3
+    seconds: float = math.inf  # Training is squeezed into this time, if the steps would take longer.
+
+
+def best_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def _has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def _as_matrix(kernel: Tensor) -> Tensor:
+    """A view, since kernels are stored with their channels last."""
+    return kernel.permute(0, 2, 3, 1).view(len(kernel), -1)
+
+
+def fit(
+    network: nn.Module,
+    batch_at: Callable[[int], Batch],
+    loss_of: Loss,
+    schedule: Schedule,
+    progress: Progress,
+) -> None:
+    """Train in place, on a GPU if there is one. The network comes back on the CPU, ready to predict."""
+    device = best_device()
+    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    # Muon learns convolutions in far fewer steps than Adam, but takes only matrices. These share their memory.
+    kernels = [layer.weight for layer in network.modules() if isinstance(layer, nn.Conv2d)][1:-1]
+    matrices = [_as_matrix(kernel.detach()) for kernel in kernels]
+    others = [weight for weight in network.parameters() if not any(weight is kernel for kernel in kernels)]
+    optimisers: tuple[torch.optim.Optimizer, ...] = (
+        torch.optim.Muon(matrices, schedule.rate, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, schedule.rate, weight_decay=0),
+    )
+    started = time.monotonic()
+    for step in range(schedule.steps):
+        done = max((step + 0.5) / schedule.steps, (time.monotonic() - started) / schedule.seconds)
+        if done >= 1:
+            break
+        inputs, targets = (torch.from_numpy(array).to(device) for array in batch_at(step))
+        with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
+            outputs = network(inputs.contiguous(memory_format=torch.channels_last))
+        network.zero_grad()
+        loss_of(outputs.float(), targets).backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+        for kernel, matrix in zip(kernels, matrices, strict=True):
+            matrix.grad = None if kernel.grad is None else _as_matrix(kernel.grad)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = schedule.rate * min(done / 0.03, 1, (1 - done) / 0.7)
+            optimiser.step()
+        progress(done)
+    network.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+
+
+class _Probabilities(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return torch.softmax(self.network(pixels), 1)
+
+
+def to_onnx(network: nn.Module, example: tuple[int, int, int], any_size: bool) -> bytes:
+    """A graph from an image to class probabilities. `example` is an image's channels, height and width."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            _Probabilities(network).eval(),
+            (torch.zeros(1, *example),),
+            input_names=["input"],
+            dynamic_shapes=({2: torch.export.Dim.DYNAMIC, 3: torch.export.Dim.DYNAMIC},) if any_size else None,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    proto = program.model_proto
+    # The exporter's notes hold stack traces, with the paths of the machine that trained it.
+    for part in (
+        proto.graph,
+        *proto.graph.node,
+        *proto.graph.value_info,
+        *proto.graph.input,
+        *proto.graph.output,
+    ):
+        del part.metadata_props[:]
+    return bytes(proto.SerializeToString())
+
+
+def weight_arrays(network: nn.Module) -> dict[str, Array]:
+    """Kept beside the graph for fine-tuning, since export folds layers together. Half precision is enough."""
+    return {name: weight.clamp(-6e4, 6e4).half().numpy() for name, weight in network.state_dict().items()}
+
+
+def load_weights(network: nn.Module, arrays: Mapping[str, Array]) -> None:
+    network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
