@@ -1,0 +1,41 @@
+"""Agreement between raters, and between them and Acinus."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from acinus.agreement.options import AgreementOptions
+from acinus.agreement.outlines import compare_outlines
+from acinus.agreement.page import write_agreement
+from acinus.agreement.ratings import Results, read_ratings
+from acinus.agreement.tables import Agreement, compare_ratings
+from acinus.agreement.thresholds import fit_thresholds
+from acinus.api import disk_errors
+from acinus.errors import AcinusError
+from acinus.study.folder import ResultsFolder
+from acinus.study.plan import PathLike, as_paths
+
+
+def agree(raters: PathLike | Sequence[PathLike], output: PathLike | None = None, **values: Any) -> Agreement:
+    """Compare raters' sheets, or their folders of masks or regions. Options are those of `acinus agree`."""
+    options = AgreementOptions.checked(values)
+    paths = as_paths(raters)
+    results = Results.read(Path(options.results)) if options.results else None
+    if output is not None and (Path(output) / "run.json").exists():
+        raise AcinusError(f"{output} holds the results of a run. Name a new folder for the agreement report.")
+    if options.fit_thresholds and not (results and output):
+        raise AcinusError("--fit-thresholds needs --results, from --protocol guideline, and -o.")
+    folders = [path.is_dir() for path in paths]
+    if any(folders) != all(folders):
+        raise AcinusError("Give either sheets or folders of masks and regions, not both.")
+    if all(folders):
+        agreement = Agreement({"outlines": compare_outlines(paths, results, options)})
+    else:
+        ratings = read_ratings(paths, results, options.measure)
+        agreement = compare_ratings(ratings)
+        if options.fit_thresholds and results:
+            agreement.tables["thresholds"], agreement.settings_file = fit_thresholds(ratings, results)
+    if output is not None:
+        with disk_errors():
+            write_agreement(agreement, ResultsFolder(Path(output)))
+    return agreement
