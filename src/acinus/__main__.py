@@ -1,0 +1,3 @@
+from acinus.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,74 @@
+"""`acinus mli`, and every other analysis."""
+
+from argparse import ArgumentParser, Namespace
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import cv2
+
+from acinus.analyses import analysis_named
+from acinus.api import run_study
+from acinus.cli.options import add_inputs, add_settings, given_settings
+from acinus.cli.terminal import progress_bar, say, show_table
+from acinus.study.options import StudyOptions
+from acinus.study.samples import listed
+
+if TYPE_CHECKING:
+    from acinus.study.pooling import Study
+
+MOST_ROWS = 24
+SOME_FAILED = 1
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    add_inputs(parser)
+    parser.add_argument("-o", "--output", required=True, type=Path, metavar="DIR", help="the folder for the results")
+    parser.add_argument("--settings", type=Path, metavar="TOML", help="a file of any of the options below")
+    add_settings(parser, "the study", StudyOptions)
+    add_settings(parser, "the measurement", analysis_named(name).settings_type)
+    parser.set_defaults(run=run)
+
+
+def run(given: Namespace) -> int:
+    values = given_settings(given, StudyOptions, analysis_named(given.command).settings_type)
+    return measure_and_show(given.command, given.inputs, given.output, settings=given.settings, **values)
+
+
+def measure_and_show(name: str, inputs: Sequence[Path], output: Path, **values: Any) -> int:
+    cv2.setNumThreads(1)  # Tiles are spread over the cores instead.
+    with progress_bar("Measuring") as advance:
+        study = run_study(name, inputs, output, progress=advance, **values)
+    _show(study, output)
+    return SOME_FAILED if any(outcome.error for outcome in study.outcomes) else 0
+
+
+def _show(study: "Study", output: Path) -> None:
+    from acinus.report.study_report import BLANK_SHEET, warnings_of
+    from acinus.report.wording import counted, findings, number
+
+    main = study.columns[0]
+    table, names = (study.images, ["image"]) if study.animals.empty else (study.animals, ["animal", "group", "images"])
+    rows = table[[*names, main.name]].head(MOST_ROWS).to_numpy().tolist()
+    show_table([*map(str.capitalize, names), main.heading], [list(map(number, row)) for row in rows])
+    if len(table) > MOST_ROWS:
+        say(f"... and {len(table) - MOST_ROWS} more.")
+    for finding in findings(study):
+        say(finding, "bold")
+    failures = defaultdict(list)
+    for outcome in study.outcomes:
+        if outcome.error:
+            failures[outcome.error].append(outcome.image)
+    for error, images in list(failures.items())[:MOST_ROWS]:
+        say(f"Not measured: {listed(images)}. {error}", "red")
+    if flagged := [outcome.image for outcome in study.outcomes if not outcome.error and warnings_of(outcome)]:
+        say(f"Check {counted(len(flagged), 'flagged image')} in the report: {listed(flagged)}.", "yellow")
+    if study.set_aside:
+        say(
+            f"Files that Acinus did not write, or that you changed, are kept as: {listed(study.set_aside)}.",
+            "yellow",
+        )
+    if not study.options.samples:
+        say(f"Sheet to fill in: {output / BLANK_SHEET}")
+    say(f"Report: {output / 'report.html'}")

@@ -1,0 +1,36 @@
+"""`acinus demo`."""
+
+import sys
+import webbrowser
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from acinus.api import disk_errors
+from acinus.cli.analyse import measure_and_show
+from acinus.cli.terminal import progress_bar, say
+from acinus.simulate.study import emphysema_study
+from acinus.study.folder import SIMULATED, ResultsFolder
+
+NOTICE = "These lungs are simulated. They show how Acinus works, and say nothing about any real animal."
+
+
+def configure(parser: ArgumentParser, name: str) -> None:
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path("acinus-demo"), metavar="DIR", help="(default: %(default)s)"
+    )
+    parser.set_defaults(run=run)
+
+
+def run(given: Namespace) -> int:
+    say(NOTICE)
+    with disk_errors(), progress_bar("Simulating"):
+        study = ResultsFolder(given.output / SIMULATED)
+        for name, data in emphysema_study():
+            study.write(name, data)
+        study.finish()
+    slides, sheet = study.root / "slides", study.root / "animals.csv"
+    say(f"Running: acinus mli {slides} --samples {sheet} -o {given.output}")
+    status = measure_and_show("mli", [slides], given.output, samples=sheet, notice=NOTICE)
+    if sys.stdout.isatty():
+        webbrowser.open((given.output / "report.html").absolute().as_uri())
+    return status
