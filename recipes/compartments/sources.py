@@ -124,7 +124,7 @@ def simulated(data: Path, seed: int) -> Iterator[Example]:
             anatomy, lm = field(SIMULATED_UM), rng.uniform(80, 220)
         elif index % 6 < 3:
             anatomy, lm = (
-                section(SIMULATED_UM, own_seed, 2, 7, index % 2),
+                section(SIMULATED_UM, own_seed, 2, 7, 3),
                 np.exp(rng.uniform(np.log(22), np.log(170))),
             )
         else:

@@ -81,7 +81,7 @@ def _lay_solid_patches(section: Section, anatomy: Anatomy) -> None:
     section.lay(
         canvas.cover(anatomy.of(Compartment.CONSOLIDATION)),
         nuclei=1.2 * canvas.spots(4, rng.uniform(0.3, 1.2)) + 0.08,
-        cytoplasm=rng.uniform(0.5, 0.9) * canvas.mottle(9, 0.25),
+        cytoplasm=rng.uniform(0.5, 1.2) * canvas.mottle(9, 0.25),
         collagen=0.05,
     )
 

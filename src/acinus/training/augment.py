@@ -9,7 +9,7 @@ import numpy as np
 from acinus.images.grid import Array
 from acinus.simulate.canvas import smooth_noise
 from acinus.simulate.render import through_jpeg
-from acinus.simulate.stains import PALETTES, recolour, to_rgb
+from acinus.simulate.stains import CYTOPLASM, PALETTES, recolour, to_rgb
 from acinus.tissue.classes import Compartment
 from acinus.tissue.coarse import TO_MAP
 from acinus.tissue.components import disc
@@ -21,6 +21,7 @@ GLASS, PARENCHYMA, AIRWAY, VESSEL, OTHER = (1 << compartment for compartment in 
 # How often a patch is centred on each class.
 ANY_CLASS = np.array([0.12, 0.33, 0.15, 0.31, 0.09])
 TUBES = np.array([0, 0, 0.3, 0.7, 0])
+ONLY_PARENCHYMA = np.array([1e-9, 1, 1e-9, 1e-9, 1e-9])
 SMALLEST_FIELD_PX = 300
 WHITE = (255, 255, 255)
 
@@ -52,12 +53,13 @@ class PatchMaker:
             self._destroy_walls(patch)
         elif self._chance(0.08):
             self._cut_edge(patch)
+        solid = self._consolidate(patch) if self._chance(0.2) else np.zeros(patch.allowed.shape, bool)
         for _ in range(2):
             if self._chance(0.22) and (self._has_class * TUBES).any():
                 self._paste_tube(patch)
         if self._chance(0.12):
             patch.rgb = cv2.addWeighted(patch.rgb, 0.3, cv2.erode(patch.rgb, disc(3)), 0.7, 0)  # Thicker walls.
-        patch.rgb = self._degrade(self._restain(patch))
+        patch.rgb = self._degrade(self._restain(patch, solid))
         if self._chance(0.06):
             self._mark_glass(patch)
         if self.size > SMALLEST_FIELD_PX and self._chance(0.3):
@@ -98,6 +100,19 @@ class PatchMaker:
         deep = cv2.erode((patch.allowed == PARENCHYMA).view(np.uint8), disc(9))
         cv2.copyTo(np.full_like(patch.rgb, 254), _finer(np.where(lost, deep, np.uint8(0))), patch.rgb)
 
+    def _consolidate(self, patch: Patch) -> Array:
+        """Collapse, exudate or a scar: real parenchyma laid over itself, which is still parenchyma."""
+        shape = patch.allowed.shape
+        field = smooth_noise(self.rng, shape, self._between(18, 90)) + 0.15 * smooth_noise(self.rng, shape, 5)
+        solid: Array = (field > self.rng.uniform(0, 1.1)) & (patch.allowed == PARENCHYMA)
+        donor = self._cut(ONLY_PARENCHYMA, self._between(0.7, 1.2), 0.1)
+        layer = cv2.LUT(donor.rgb, OPTICAL_DENSITY) * _finer((donor.allowed == PARENCHYMA).view(np.uint8))[..., None]
+        density = layer + layer[::-1] + layer[:, ::-1] + layer.transpose(1, 0, 2)
+        matrix = PALETTES["h&e"][CYTOPLASM] * np.float32(self.rng.uniform(0.1, 1))
+        filled = to_rgb(density * np.float32(min(1, self.rng.uniform(0.1, 0.5) / (density.mean() + 1e-3))) + matrix)
+        cv2.copyTo(np.minimum(filled, patch.rgb), _finer(solid.view(np.uint8)), patch.rgb)
+        return solid
+
     def _cut_edge(self, patch: Patch) -> None:
         """A trimmed block ends without a pleura. Unlike an airspace, its glass has no far side."""
         side = patch.allowed.shape[0]
@@ -120,12 +135,13 @@ class PatchMaker:
         patch.allowed[tubes] = donor.allowed[tubes]
         cv2.copyTo(donor.rgb, cv2.dilate(_finer(tubes.view(np.uint8)), disc(3)), patch.rgb)
 
-    def _restain(self, patch: Patch) -> Array:
+    def _restain(self, patch: Patch, solid: Array) -> Array:
         rng, rgb = self.rng, patch.rgb
         if self._chance(0.45):
             stain = rng.choice(list(PALETTES), p=[0.3, 0.35, 0.35])
             palette = np.abs(PALETTES[stain] * rng.lognormal(0, 0.25, (4, 1)) + rng.normal(0, 0.05, (4, 3)))
             in_walls = cv2.blur((patch.allowed & (VESSEL | OTHER) > 0).astype(np.float32), (7, 7)) * rng.uniform(0, 0.9)
+            in_walls += solid * np.float32(rng.uniform(-0.3, 0.9)).clip(0)
             fibrosis = (smooth_noise(rng, in_walls.shape, self._between(2, 50)) + rng.uniform(-1, 0.7)) * rng.uniform(
                 0, 0.6
             )
