@@ -15,8 +15,9 @@ from acinus.images.labels import labels_on_grid, read_label_image
 from acinus.images.regions import Region, trace
 from acinus.images.source import ArraySource, Scale
 from acinus.simulate.alveoli import grow_lung
-from acinus.simulate.anatomy import Anatomy, Structure, field, section
+from acinus.simulate.anatomy import Anatomy, Structure, field, section, with_fibrosis, with_lesions
 from acinus.simulate.render import Look, render
+from acinus.simulate.stains import PALETTES
 from acinus.tissue.classes import MAP_FACTOR, Compartment
 from acinus.tissue.components import disc
 from acinus.tissue.survey import Survey, survey_image
@@ -30,7 +31,8 @@ MPP = {
     "field": 0.25, "dim-camera": 0.218, "injury": 0.3, "whole-section": 1.82, "overview": 4.0, "human-normal": 1.6,
     "human-fibrotic": 3.0, "human-pneumonia": 1.3, "human-oedema": 0.55, "human-emphysema": 0.6,
 }  # fmt: skip
-SIMULATED_LUNGS = 90
+SIMULATED_LUNGS = 120
+LESIONS = ("necrosis", "granuloma", "scar", "oedema")
 SIMULATED_UM = (2000.0, 2000.0)
 
 
@@ -132,8 +134,16 @@ def simulated(data: Path, seed: int) -> Iterator[Example]:
                 real_anatomy(maps[rng.integers(len(maps))], rng),
                 np.exp(rng.uniform(np.log(22), np.log(170))),
             )
+        stain = str(rng.choice(list(PALETTES)))
+        if index % 4 == 1:
+            anatomy, lm = with_fibrosis(anatomy, rng.uniform(0.1, 0.5), own_seed), min(lm, 60)
+        elif index % 12 in (2, 8):
+            anatomy, stain = (
+                with_lesions(section(SIMULATED_UM, own_seed, 1, 3), rng.choice(LESIONS, 4).tolist(), own_seed),
+                "h&e",
+            )
         septum = min(rng.lognormal(np.log(3.5), 0.5) + 0.5, lm / 4)
         lung = grow_lung(anatomy, lm, own_seed, septum, rng.uniform(0.03, 0.36), rng.uniform(3, lm / 3.5))
-        rgb = render(lung, 1.0, Look(artefacts=40, blur_um=rng.uniform(0.3, 1), jpeg_quality=None), own_seed)
+        rgb = render(lung, 1.0, Look(stain, artefacts=40, blur_um=rng.uniform(0.3, 1), jpeg_quality=None), own_seed)
         survey = surveyed_array(rgb, 1.0)
         yield make_example(survey, BIT_OF_LABEL[true_labels(anatomy, survey)])

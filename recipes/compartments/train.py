@@ -46,10 +46,10 @@ class Recipe:
     def groups(self) -> list[tuple[float, list[Example]]]:
         """Everything but the labelled scans, with each group's share of the patches."""
         return [
-            (0.26, list(sources.simulated(self.data, SEED))),
-            (0.56, list(sources.outlined(self.data, coarse=False))),
-            (0.09, list(sources.outlined(self.data, coarse=True))),
-            (0.08, list(sources.influenza(self.data))),
+            (0.32, list(sources.simulated(self.data, SEED))),
+            (0.52, list(sources.outlined(self.data, coarse=False))),
+            (0.08, list(sources.outlined(self.data, coarse=True))),
+            (0.07, list(sources.influenza(self.data))),
             (0.01, list(sources.heart(self.data))),
         ]
 

@@ -11,11 +11,31 @@ from acinus.version import __version__
 
 if TYPE_CHECKING:
     from acinus.agreement import agree
-    from acinus.api import Result, mli, run_study
+    from acinus.api import Result, classify, fibrosis, mli, necrosis, run_study
     from acinus.training import train
 
-__all__ = ["AcinusError", "Result", "__version__", "agree", "mli", "run_study", "train"]
-_HOMES = {"Result": "api", "mli": "api", "run_study": "api", "agree": "agreement", "train": "training"}
+__all__ = [
+    "AcinusError",
+    "Result",
+    "__version__",
+    "agree",
+    "classify",
+    "fibrosis",
+    "mli",
+    "necrosis",
+    "run_study",
+    "train",
+]
+_HOMES = {
+    "Result": "api",
+    "classify": "api",
+    "fibrosis": "api",
+    "mli": "api",
+    "necrosis": "api",
+    "run_study": "api",
+    "agree": "agreement",
+    "train": "training",
+}
 
 
 def __getattr__(name: str) -> Any:

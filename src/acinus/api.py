@@ -30,13 +30,14 @@ if TYPE_CHECKING:
 MASK_TILE_PX = 2048
 
 
-class Result(Mapping[str, float]):
+class Result(Mapping[str, Any]):
     """One image's measures, by the names of the columns of images.csv: `result.lm_um` or `result["lm_um"]`."""
 
     def __init__(self, analysis: Analysis, scale: Scale, measurement: Measurement) -> None:
-        self._values = {c.name: float(c.value(measurement.sums)) for c in analysis.columns() if not c.needs}
+        columns = [column for column in analysis.columns() if not column.needs]
+        self._values = {c.name: (str if c.is_text else float)(c.value(measurement.sums)) for c in columns}
         self._layers = measurement.layers
-        self.mpp = scale.mean
+        self.mpp = scale.mean if scale.is_known else None
         self.flags = {flag.code: flag.message for flag in measurement.flags}
         self.tables = measurement.tables
 
@@ -50,10 +51,10 @@ class Result(Mapping[str, float]):
         pixels: Array = np.block(rows)
         return pixels > 0 if pixels.dtype == np.uint8 else pixels, grid.mpp
 
-    def __getitem__(self, name: str) -> float:
+    def __getitem__(self, name: str) -> Any:
         return self._values[name]
 
-    def __getattr__(self, name: str) -> float:
+    def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name not in self._values:
             raise AttributeError(name)
         return self._values[name]
@@ -65,7 +66,8 @@ class Result(Mapping[str, float]):
         return len(self._values)
 
     def __repr__(self) -> str:
-        return f"Result({', '.join(f'{name}={value:.4g}' for name, value in self.items())}, flags={list(self.flags)})"
+        values = (f"{name}={value if isinstance(value, str) else round(value, 3)}" for name, value in self.items())
+        return f"Result({', '.join(values)}, flags={list(self.flags)})"
 
 
 def configure(name: str, settings: PathLike | None, values: Mapping[str, Any]) -> tuple[Analysis, StudyOptions]:
@@ -95,6 +97,21 @@ def mli(image: PathLike | Array, mpp: float | None = None, **settings: Any) -> R
     regions. Other settings are the options of `acinus mli`, with underscores. Bad input raises `AcinusError`.
     """
     return measure_image("mli", image, mpp=mpp, **settings)
+
+
+def fibrosis(image: PathLike | Array, mpp: float | None = None, **settings: Any) -> Result:
+    """Measure collagen and fibrosis in one image. Arguments are as for `mli`."""
+    return measure_image("fibrosis", image, mpp=mpp, **settings)
+
+
+def necrosis(image: PathLike | Array, mpp: float | None = None, **settings: Any) -> Result:
+    """Measure lesions and necrosis in one image. Arguments are as for `mli`."""
+    return measure_image("necrosis", image, mpp=mpp, **settings)
+
+
+def classify(image: PathLike | Array, model: PathLike, mpp: float | None = None, **settings: Any) -> Result:
+    """Label one image with a model from `acinus train classifier`. The pixel size is optional."""
+    return measure_image("classify", image, model=model, mpp=mpp, **settings)
 
 
 def run_study(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from acinus.agreement.detections import judged_regions
 from acinus.agreement.options import AgreementOptions
 from acinus.agreement.outlines import compare_outlines
 from acinus.agreement.page import write_agreement
@@ -14,6 +15,7 @@ from acinus.api import disk_errors
 from acinus.errors import AcinusError
 from acinus.study.folder import ResultsFolder
 from acinus.study.plan import PathLike, as_paths
+from acinus.study.sheets import read_sheet
 
 
 def agree(raters: PathLike | Sequence[PathLike], output: PathLike | None = None, **values: Any) -> Agreement:
@@ -28,10 +30,13 @@ def agree(raters: PathLike | Sequence[PathLike], output: PathLike | None = None,
     folders = [path.is_dir() for path in paths]
     if any(folders) != all(folders):
         raise AcinusError("Give either sheets or folders of masks and regions, not both.")
+    sheets = [read_sheet(path, ["image", "animal"]) for path in paths if not path.is_dir()]
     if all(folders):
-        agreement = Agreement({"outlines": compare_outlines(paths, results, options)})
+        agreement = Agreement(compare_outlines(paths, results, options))
+    elif all("region" in rows[0].cells for rows in sheets):
+        agreement = Agreement({"detections": judged_regions(paths, sheets, results)})
     else:
-        ratings = read_ratings(paths, results, options.measure)
+        ratings = read_ratings(paths, sheets, results, options.measure)
         agreement = compare_ratings(ratings)
         if options.fit_thresholds and results:
             agreement.tables["thresholds"], agreement.settings_file = fit_thresholds(ratings, results)

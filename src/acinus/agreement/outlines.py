@@ -1,7 +1,7 @@
 """Agreement of masks and drawn regions."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import combinations
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from acinus.agreement.detections import matched_regions, pooled_detections
 from acinus.agreement.options import AgreementOptions
 from acinus.agreement.ratings import PROGRAM, Results, rater_names
 from acinus.analyses.base import Row
@@ -24,10 +25,13 @@ from acinus.study.calibration import calibrated, given_scales
 
 LARGEST_GRID_PX = 36_000_000
 CLASSES = list(CLASS_COLOURS)
+COUNTABLE = ("Lesion", "Necrosis", "Debris", "Fibrosis")
 Frame = tuple[tuple[int, int], Scale]  # An image's size in pixels, and its scale.
 
 
-def compare_outlines(folders: Sequence[Path], results: Results | None, options: AgreementOptions) -> pd.DataFrame:
+def compare_outlines(
+    folders: Sequence[Path], results: Results | None, options: AgreementOptions
+) -> dict[str, pd.DataFrame]:
     drawn = any(path.suffix.lower() in READERS for path in folders[0].rglob("*"))
     frames = _frames(folders[0], drawn, results, options)
     suffixes = list(READERS) if drawn else LABEL_IMAGES
@@ -45,7 +49,7 @@ def compare_outlines(folders: Sequence[Path], results: Results | None, options: 
                 f"{results.folder} has no masks of the layer {options.layer}. Run the analysis with --save-masks."
             )
         files[PROGRAM] = own
-    rows = []
+    rows, classes = [], {rater: _classes_in(own.values()) if drawn else [] for rater, own in files.items()}
     for image, frame in frames.items():
         raters = [rater for rater in files if image in files[rater]]
         if len(raters) > 1:
@@ -56,19 +60,29 @@ def compare_outlines(folders: Sequence[Path], results: Results | None, options: 
             }
             for reference, rater in combinations(raters, 2):
                 layers = (
-                    _layers(maps[rater], maps[reference])
+                    _layers(maps[rater], maps[reference], classes[reference])
                     if drawn
                     else [(options.layer if results else "mask", maps[rater], maps[reference], True)]
                 )
                 rows += [
-                    {"image": image, "layer": name, "rater": rater, "reference": reference, **_scores(grid, *masks)}
+                    {
+                        "image": image,
+                        "layer": name,
+                        "rater": rater,
+                        "reference": reference,
+                        **_scores(grid, name, *masks),
+                    }
                     for name, *masks in layers
                 ]
     if not rows:
         raise AcinusError(
             "No image was outlined twice. Give two raters' folders with files named alike, or one and --results."
         )
-    return pd.DataFrame(rows)
+    tables = {
+        "outlines": pd.DataFrame(rows)[["image", "layer", "rater", "reference", "dice", "accuracy", "hausdorff_um"]]
+    }
+    detected = [row for row in rows if "right" in row]
+    return tables | ({"detections": pooled_detections(detected)} if detected else {})
 
 
 def _frames(first: Path, drawn: bool, results: Results | None, options: AgreementOptions) -> dict[str, Frame]:
@@ -108,24 +122,39 @@ def _class_map(path: Path, grid: Grid) -> Array:
     return classes
 
 
-def _layers(classes: Array, reference: Array) -> Iterator[tuple[str, Array, Array, Array]]:
-    """Each class that the reference drew, and the lung as a whole if it drew parenchyma."""
-    counted = (classes != CLASSES.index("Ignore")) & (reference != CLASSES.index("Ignore"))
-    names = [CLASSES[index] for index in np.unique(reference) if CLASSES[index] not in ("Glass", "Ignore")]
+def _layers(classes: Array, reference: Array, names: Sequence[str]) -> Iterator[tuple[str, Array, Array, Array]]:
+    """`names` are the classes that the reference drew on any image, so that a false find counts where it drew none."""
+
+    def among(own: Array, members: Sequence[str]) -> Array:
+        return np.isin(own, [CLASSES.index(member) for member in members])
+
+    counted = ~(among(classes, ["Ignore"]) | among(reference, ["Ignore"]))
     if "Parenchyma" in names:
-        yield "Lung", classes != CLASSES.index("Glass"), reference != CLASSES.index("Glass"), counted
+        yield "Lung", ~among(classes, ["Glass"]), ~among(reference, ["Glass"]), counted
+    # A lesion includes its necrosis. To a rater who drew no solid tissue, that is parenchyma.
+    within = {
+        "Lesion": ["Necrosis", "Debris"],
+        "Parenchyma": [n for n in ("Consolidation", *COUNTABLE) if n not in names],
+    }
     for name in names:
-        # To a rater who drew no consolidation, it is parenchyma.
-        members = [name, "Consolidation"] if name == "Parenchyma" and "Consolidation" not in names else [name]
-        yield (
-            name,
-            np.isin(classes, [CLASSES.index(member) for member in members]),
-            reference == CLASSES.index(name),
-            counted,
-        )
+        members = [name, *within.get(name, [])]
+        yield name, among(classes, members), among(reference, members), counted
 
 
-def _scores(grid: Grid, mask: Array, reference: Array, counted: Array | bool) -> Row:
+def _classes_in(files: Iterable[Path]) -> list[str]:
+    drawn = {region.name for path in files for region in read_annotations(path)}
+    return [name for name in CLASSES if name in drawn - {"Glass", "Ignore"}]
+
+
+def _scores(grid: Grid, layer: str, mask: Array, reference: Array, counted: Array | bool) -> Row:
     matrix = confusion(np.where(counted, reference, np.uint8(2)), mask, 2)
     distance = hausdorff_px(mask & counted, reference & counted) * grid.mpp
-    return {"dice": dice(matrix, [1]), "accuracy": np.trace(matrix) / matrix.sum(), "hausdorff_um": distance}
+    row = {
+        "dice": dice(matrix, [1]),
+        "accuracy": np.trace(matrix) / matrix.sum(),
+        "hausdorff_um": distance,
+        "matrix": matrix,
+    }
+    return row | (
+        matched_regions(mask & counted, reference & counted, grid.mpp**2) if layer.capitalize() in COUNTABLE else {}
+    )

@@ -26,6 +26,11 @@ SECTIONS = {
         "Under majority, Acinus is right if most raters agree with it; ties are left out. Under any, one rater is "
         "enough.",
     ),
+    "detections": (
+        "Finding regions",
+        "By region, a find is right if the reference agrees with it. By pixel, every pixel counts. Areas are those "
+        "of the regions that both found.",
+    ),
     "outlines": (
         "Masks and regions",
         "The Hausdorff distance is the farthest that either outline strays from the other.",
@@ -51,6 +56,10 @@ HEADINGS = {
     "fleiss_kappa_quadratic": "κ, quadratic", "icc": "ICC", "bias": "Bias", "limit_low": "Lower limit",
     "limit_high": "Upper limit", "dice": "Dice", "accuracy": "Accuracy", "hausdorff_um": "Hausdorff (µm)",
     "smallest_airspace_um2": "Smallest airspace (µm²)", "largest_free_cell_um2": "Largest free cell (µm²)",
+    "right": "Right", "wrong": "Wrong", "missed": "Missed", "region_sensitivity": "Sensitivity, regions",
+    "region_ppv": "PPV, regions", "region_dice": "Dice, regions", "area_spearman": "Spearman, areas",
+    "pixel_sensitivity": "Sensitivity, pixels", "pixel_specificity": "Specificity, pixels", "pixel_ppv": "PPV, pixels",
+    "pixel_dice": "Dice, pixels",
     "error_before": "Error before", "error_held_out": "Error, held out",
 }  # fmt: skip
 

@@ -52,8 +52,9 @@ def rater_names(paths: Sequence[Path]) -> list[str]:
     return stems if len(set(stems)) == len(stems) else [path.as_posix() for path in paths]
 
 
-def read_ratings(paths: Sequence[Path], results: Results | None, measure: str | None) -> Ratings:
-    sheets = [read_sheet(path, ["image", "animal"]) for path in paths]
+def read_ratings(
+    paths: Sequence[Path], sheets: Sequence[list[SheetRow]], results: Results | None, measure: str | None
+) -> Ratings:
     default = results.run["main_measure"] if results else None
     layouts = {_layout(rows[0], measure or default) for rows in sheets}
     if len(layouts) > 1:

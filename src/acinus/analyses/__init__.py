@@ -8,7 +8,12 @@ from acinus.errors import AcinusError
 if TYPE_CHECKING:
     from acinus.analyses.base import Analysis
 
-SUMMARIES = {"mli": "mean linear intercept and airspace size, for emphysema and BPD"}
+SUMMARIES = {
+    "mli": "mean linear intercept and airspace size, for emphysema and BPD",
+    "fibrosis": "collagen, fibrotic area and grade, on Sirius red or trichrome",
+    "necrosis": "granulomas and other solid lesions, and their necrosis, on H&E",
+    "classify": "normal or lesioned, by a model trained on your examples",
+}
 
 
 def analysis_named(name: str) -> "type[Analysis]":

@@ -23,8 +23,10 @@ class Column:
     label: str
     unit: str
     meaning: str
-    value: Callable[[Sums], float]  # Ratios are taken here, after pooling.
+    value: Callable[[Sums], float | str]  # Ratios are taken here, after pooling.
     compared: bool = False  # Between groups.
+    is_text: bool = False
+    is_ordinal: bool = False  # Compared by ranks.
     needs: str | None = None  # A column of the sample sheet.
 
     @property
@@ -88,11 +90,13 @@ class Analysis(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
     settings_type: ClassVar[type[Settings]]
-    mpp_range: ClassVar[tuple[float, float]]
+    mpp_range: ClassVar[tuple[float, float] | None]  # None if the analysis can do without a scale.
     too_coarse_for: ClassVar[str]
 
+    main_name: str | None = None  # Of the main measure, if it is not the first that is compared.
     distribution: Distribution | None = None
     tests_homogeneity = False
+    triage = False  # Whether the report opens on a gallery, sorted by the main measure.
 
     def __init__(self, settings: Any) -> None:
         """Raises if the settings cannot work, before any image is read."""
@@ -100,7 +104,11 @@ class Analysis(ABC):
 
     @abstractmethod
     def columns(self) -> list[Column]:
-        """The main measure first."""
+        """In the order of the tables."""
+
+    @property
+    def main_column(self) -> Column:
+        return next(column for column in self.columns() if column.compared and self.main_name in (None, column.name))
 
     @abstractmethod
     def measure(self, job: Job) -> Measurement: ...

@@ -9,6 +9,7 @@ import shapely
 from acinus.analyses.base import Analysis, Column, Flag, Job, Layer, total
 from acinus.analyses.pictures import Thumbnail, thumbnail
 from acinus.errors import AcinusError
+from acinus.images.grid import Box
 from acinus.measure.focus import sharpness
 from acinus.settings import Settings, setting
 from acinus.tissue.classes import Compartment
@@ -21,7 +22,7 @@ MUCH_UNSURE = 0.12
 LEAST_SHARPNESS = 1.45
 LEAST_STAINED_SHARE = 0.002
 AREAS = {
-    "parenchyma_area_mm2": (Compartment.PARENCHYMA, "Parenchyma", "Alveoli and ducts that were measured"),
+    "parenchyma_area_mm2": (Compartment.PARENCHYMA, "Parenchyma", "Alveoli and ducts"),
     "airway_area_mm2": (Compartment.AIRWAY, "Airways", "Airway lumen and wall"),
     "vessel_area_mm2": (Compartment.VESSEL, "Vessels", "Vessel lumen and wall"),
     "other_area_mm2": (Compartment.OTHER, "Other tissue", "Cuffs, connective tissue, fat and other organs"),
@@ -58,6 +59,9 @@ class Lung:
     def view(self) -> Thumbnail:
         return thumbnail(self.survey, self.compartments)
 
+    def samples(self, count: int, size_px: int) -> list[Box]:
+        return [box.clipped(self.survey.grid.box) for box in self.compartments.sample_boxes(count, size_px)]
+
     def area_sums(self) -> dict[str, float]:
         areas = self.compartments.areas_mm2
         return {"lung_area_mm2": self.compartments.lung_mm2} | {name: areas[c] for name, (c, _, _) in AREAS.items()}
@@ -68,17 +72,17 @@ class Lung:
 
         return {compartment.name.lower(): layer(compartment) for compartment, _, _ in AREAS.values()}
 
-    def quality_flags(self) -> list[Flag]:
+    def quality_flags(self, leaves_solid_out: bool = True) -> list[Flag]:
         areas, flags = self.compartments.areas_mm2, []
         aerated, solid = areas[Compartment.PARENCHYMA], areas[Compartment.CONSOLIDATION]
-        boxes = (box.clipped(self.survey.grid.box) for box in self.compartments.sample_boxes(8, 192))
+        boxes = self.samples(8, 192)
         if sharpness(self.survey.density(box) for box in boxes if min(box.width, box.height) > 8) < LEAST_SHARPNESS:
             flags.append(
                 Flag("out_of_focus", "The image looks out of focus. Thin septa may be lost or drawn too thick.")
             )
         if aerated < LITTLE_PARENCHYMA_MM2:
             flags.append(Flag("little_parenchyma", f"Only {aerated:.3f} mm² of parenchyma could be measured."))
-        if solid > MUCH_CONSOLIDATION * (aerated + solid):
+        if leaves_solid_out and solid > MUCH_CONSOLIDATION * (aerated + solid):
             flags.append(
                 Flag(
                     "consolidated",
@@ -96,12 +100,15 @@ class Lung:
         return flags
 
 
-def area_columns() -> list[Column]:
+def area_columns(marks_solid: bool = True) -> list[Column]:
     lung = total("lung_area_mm2", "Lung", "mm²", "Area of all tissue within the outline, as on the slide")
-    return [lung, *(total(name, label, "mm²", meaning) for name, (_, label, meaning) in AREAS.items())]
+    shown = {name: facts for name, facts in AREAS.items() if marks_solid or facts[0] != Compartment.CONSOLIDATION}
+    return [lung, *(total(name, label, "mm²", meaning) for name, (_, label, meaning) in shown.items())]
 
 
 class LungAnalysis(Analysis):
+    marks_solid = True  # Whether solid patches are set apart from the parenchyma.
+
     def __init__(self, settings: LungSettings) -> None:
         super().__init__(settings)
         compartment_model(settings.compartments)
@@ -123,7 +130,9 @@ class LungAnalysis(Analysis):
                 "A drawn region lies outside the image. Draw regions on this image, in its full-resolution pixels."
             )
         survey = survey_image(job.image, job.threads)
-        compartments = map_compartments(survey, compartment_model(self.settings.compartments), job.drawn, job.threads)
+        compartments = map_compartments(
+            survey, compartment_model(self.settings.compartments), job.drawn, job.threads, self.marks_solid
+        )
         stained = compartments.stain.share.mean(where=compartments.labels > 0) / 255 if compartments.lung_mm2 else 0
         if stained < LEAST_STAINED_SHARE:
             raise AcinusError("No lung was found: the image shows blank glass, or its pixel size is wrong. Check both.")

@@ -71,6 +71,12 @@ def tinted(rgb: Array, colours: Array, where: Array, opacity: float) -> Array:
     return out
 
 
+def edge_of(values: Array, width: int = 2) -> Array:
+    return np.asarray(
+        cv2.morphologyEx(values.view(np.uint8), cv2.MORPH_GRADIENT, np.ones((width, width), np.uint8)) > 0
+    )
+
+
 def _coloured(labels: Array) -> Array:
     palette = np.zeros((256, 1, 3), np.uint8)
     palette[: len(Compartment), 0] = [CLASS_COLOURS[compartment.region_name] for compartment in Compartment]
@@ -82,8 +88,7 @@ def compartments_picture(view: Thumbnail, compartments: CompartmentMap) -> Pictu
     colours = _coloured(labels)
     rgb = tinted(view.rgb, colours, labels == Compartment.PARENCHYMA.value, 0.14)
     rgb = tinted(rgb, colours, labels > Compartment.PARENCHYMA.value, 0.45)
-    edges = cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0
-    rgb = tinted(rgb, colours, edges & (labels > 0), 1)
+    rgb = tinted(rgb, colours, edge_of(labels, 3) & (labels > 0), 1)
     shown = [c.region_name for c, area in compartments.areas_mm2.items() if area and c != Compartment.GLASS]
     return Picture("regions", "Regions", rgb, view.width_um, [(name, CLASS_COLOURS[name]) for name in shown])
 
@@ -110,8 +115,8 @@ def outlined_close_up(survey: Survey, compartments: CompartmentMap, box: Box, ma
     rgb: Array = close_up(survey, box)
     labels = enlarge(compartments.labels, MAP_FACTOR * CLOSE_UP_ZOOM, box.finer(CLOSE_UP_ZOOM))
     measured = labels == Compartment.PARENCHYMA.value
-    fine = (cv2.resize(mask * np.uint8(255), None, fx=CLOSE_UP_ZOOM, fy=CLOSE_UP_ZOOM) > 127).view(np.uint8)
-    rgb[(cv2.morphologyEx(fine, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0) & measured] = OUTLINE_COLOUR
+    fine = cv2.resize(mask * np.uint8(255), None, fx=CLOSE_UP_ZOOM, fy=CLOSE_UP_ZOOM) > 127
+    rgb[edge_of(fine) & measured] = OUTLINE_COLOUR
     return tinted(rgb, _coloured(labels), ~measured, 0.35)
 
 

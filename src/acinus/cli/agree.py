@@ -10,8 +10,16 @@ from acinus.cli.options import add_settings, given_settings
 from acinus.cli.terminal import say, show_table
 from acinus.report.page import table_view
 
-SHOWN = ("summary", "rejection", "outlines", "thresholds")
-LEFT_TO_THE_REPORT = ("kappa_linear", "kappa_quadratic", "limit_low", "limit_high")
+SHOWN = ("summary", "rejection", "detections", "outlines", "thresholds")
+LEFT_TO_THE_REPORT = (
+    "kappa_linear",
+    "kappa_quadratic",
+    "limit_low",
+    "limit_high",
+    "pixel_sensitivity",
+    "pixel_ppv",
+    "area_spearman",
+)
 
 
 def configure(parser: ArgumentParser, name: str) -> None:

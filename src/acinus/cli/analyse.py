@@ -48,10 +48,15 @@ def _show(study: "Study", output: Path) -> None:
     from acinus.report.study_report import BLANK_SHEET, warnings_of
     from acinus.report.wording import counted, findings, number
 
-    main = study.columns[0]
+    main = study.analysis.main_column
     table, names = (study.images, ["image"]) if study.animals.empty else (study.animals, ["animal", "group", "images"])
-    rows = table[[*names, main.name]].head(MOST_ROWS).to_numpy().tolist()
-    show_table([*map(str.capitalize, names), main.heading], [list(map(number, row)) for row in rows])
+    shown = study.leading_columns
+    if study.analysis.triage:
+        table = table.sort_values(main.name, ascending=False)
+    rows = table[[*names, *(column.name for column in shown)]].head(MOST_ROWS).to_numpy().tolist()
+    show_table(
+        [*map(str.capitalize, names), *(column.heading for column in shown)], [list(map(number, row)) for row in rows]
+    )
     if len(table) > MOST_ROWS:
         say(f"... and {len(table) - MOST_ROWS} more.")
     for finding in findings(study):

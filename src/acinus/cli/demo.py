@@ -8,13 +8,14 @@ from pathlib import Path
 from acinus.api import disk_errors
 from acinus.cli.analyse import measure_and_show
 from acinus.cli.terminal import progress_bar, say
-from acinus.simulate.study import emphysema_study
+from acinus.simulate.study import DEMOS, study_files
 from acinus.study.folder import SIMULATED, ResultsFolder
 
 NOTICE = "These lungs are simulated. They show how Acinus works, and say nothing about any real animal."
 
 
 def configure(parser: ArgumentParser, name: str) -> None:
+    parser.add_argument("analysis", nargs="?", choices=list(DEMOS), default="mli", help="(default: %(default)s)")
     parser.add_argument(
         "-o", "--output", type=Path, default=Path("acinus-demo"), metavar="DIR", help="(default: %(default)s)"
     )
@@ -25,12 +26,12 @@ def run(given: Namespace) -> int:
     say(NOTICE)
     with disk_errors(), progress_bar("Simulating"):
         study = ResultsFolder(given.output / SIMULATED)
-        for name, data in emphysema_study():
+        for name, data in study_files(DEMOS[given.analysis]):
             study.write(name, data)
         study.finish()
     slides, sheet = study.root / "slides", study.root / "animals.csv"
-    say(f"Running: acinus mli {slides} --samples {sheet} -o {given.output}")
-    status = measure_and_show("mli", [slides], given.output, samples=sheet, notice=NOTICE)
+    say(f"Running: acinus {given.analysis} {slides} --samples {sheet} -o {given.output}")
+    status = measure_and_show(given.analysis, [slides], given.output, samples=sheet, notice=NOTICE)
     if sys.stdout.isatty():
         webbrowser.open((given.output / "report.html").absolute().as_uri())
     return status

@@ -24,7 +24,7 @@ def run(given: Namespace) -> int:
     options = given_settings(given, trainer_named(given.kind).options)
     with progress_bar("Training") as advance:
         card = train(given.kind, given.inputs, given.output, progress=lambda done: advance(done, 1), **options)
-    say(f"Method: {card['method']}", "bold")
+    say(f"Method: {card.get('description', card['method'])}", "bold")
     if scores := card["held_out"]:
         first, *names = scores[0]
         rows = ([name, *("–" if row[name] is None else row[name] for row in scores)] for name in names)

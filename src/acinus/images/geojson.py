@@ -30,7 +30,7 @@ def _class_name(properties: dict[str, Any]) -> str:
 def write_geojson(regions: Sequence[Region]) -> bytes:
     features = []
     for region in regions:
-        classification = {"name": region.name, "color": CLASS_COLOURS[region.name]}
+        classification = {"name": region.name, "color": region.colour or CLASS_COLOURS[region.name]}
         properties = json.dumps({"objectType": "annotation", "classification": classification})
         features.append(f'{{"type":"Feature","properties":{properties},"geometry":{shapely.to_geojson(region.shape)}}}')
     return ('{"type":"FeatureCollection","features":[\n' + ",\n".join(features) + "\n]}\n").encode()

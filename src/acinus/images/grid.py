@@ -151,3 +151,13 @@ def shrink(fine: Array, factor: int) -> Array:
         pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2), interpolation=cv2.INTER_AREA)
         factor //= 2
     return cv2.resize(pixels, (cover.width, cover.height), interpolation=cv2.INTER_AREA) if factor > 1 else pixels
+
+
+def spread_over(cells: Array, count: int, cell_px: int) -> list[Box]:
+    """Up to `count` of the chosen cells, evenly spread, as boxes of a finer grid."""
+    rows, columns = np.nonzero(cells)
+    picks = np.unique(((np.arange(count) + 0.5) / count * len(rows)).astype(int))[: len(rows)]
+    return [
+        Box(x, y, x + 1, y + 1).finer(cell_px)
+        for x, y in zip(columns[picks].tolist(), rows[picks].tolist(), strict=True)
+    ]

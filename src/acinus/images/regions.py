@@ -31,8 +31,9 @@ SUBPIXEL_BITS = 4
 
 @dataclass(frozen=True)
 class Region:
-    name: str  # One of CLASS_COLOURS.
+    name: str
     shape: Shape  # In the file's full-resolution pixels.
+    colour: Colour | None = None  # For a name that is not among CLASS_COLOURS.
 
 
 def polygons_in(shape: Shape) -> list[Shape]:

@@ -25,6 +25,14 @@ class Scale(NamedTuple):
     def mean(self) -> float:
         return float((self.x * self.y) ** 0.5)
 
+    @property
+    def is_known(self) -> bool:
+        return bool(self.origin)
+
+
+# For the analyses that can do without a scale. Its unit is a pixel.
+UNCALIBRATED = Scale(1, 1, "")
+
 
 @dataclass(frozen=True)
 class Level:

@@ -45,8 +45,9 @@ def as_files(name: str, figure: Figure) -> dict[str, bytes]:
 
 
 def study_figures(study: Study) -> dict[str, bytes]:
-    main, *others = (column for column in study.columns if column.compared)
-    if study.images[main.name].isna().all():
+    main = study.analysis.main_column
+    others = [column for column in study.columns if column.compared and column.name != main.name]
+    if study.images[main.name].isna().all() or (study.analysis.triage and study.animals.empty):
         return {}
     with house_style():
         width = max(3.4, 1.2 + 0.95 * len(_dots(study, main)))

@@ -21,6 +21,7 @@ from acinus.study.task import Outcome, SavedPicture
 # Beyond this a report is slow to open, and too large to send.
 PICTURE_BYTES = 40_000_000
 BLANK_SHEET = "samples-to-fill-in.csv"
+ALSO_SHOWN = ("label", "confidence", "parenchyma_area_mm2")
 NAMES = {"image": "Image", "animal": "Animal", "group": "Group"}
 TESTS = {
     "measure": "Measure", "test": "Test", "group": "Group", "reference": "Against", "difference": "Difference",
@@ -44,10 +45,11 @@ class ScaleBar(NamedTuple):
 @dataclass(frozen=True)
 class Card:
     image: str
+    label: str
     facts: str
     warnings: str
     notes: str
-    pictures: list[tuple[SavedPicture, str, ScaleBar]]
+    pictures: list[tuple[SavedPicture, str, ScaleBar | None]]
 
 
 def write_study(study: Study, folder: ResultsFolder, drawn_on: int, notice: str) -> None:
@@ -61,7 +63,9 @@ def write_study(study: Study, folder: ResultsFolder, drawn_on: int, notice: str)
         folder.write(BLANK_SHEET, to_csv(study.images[["image", "animal", "group"]].assign(mpp="")))
 
 
-def scale_bar(width_um: float) -> ScaleBar:
+def scale_bar(width_um: float) -> ScaleBar | None:
+    if math.isnan(width_um):
+        return None
     decade = 10 ** math.floor(math.log10(width_um / 4))
     length = max(step * decade for step in (1, 2, 5) if step * decade <= width_um / 4)
     return ScaleBar(f"{length / 1000:g} mm" if length >= 1000 else f"{length:g} µm", round(100 * length / width_um, 2))
@@ -72,13 +76,9 @@ def warnings_of(outcome: Outcome) -> str:
 
 
 def _report(study: Study, figures: Mapping[str, bytes], root: Path, drawn_on: int, notice: str) -> bytes:
-    main, failed = study.columns[0], int(study.images["status"].eq("failed").sum())
+    main, failed = study.analysis.main_column, int(study.images["status"].eq("failed").sum())
     plots = {Path(name).stem: embedded(data, "svg+xml") for name, data in figures.items() if name.endswith(".svg")}
-    values = {
-        column.name: column.heading
-        for column in study.columns
-        if column.compared or column.name == "parenchyma_area_mm2"
-    }
+    values = {column.name: column.heading for column in study.columns if column.compared or column.name in ALSO_SHOWN}
     to_check = study.images.assign(message=[warnings_of(outcome) for outcome in study.outcomes])
     to_check = to_check[to_check["message"] != ""].sort_values("status", kind="stable")
     trouble = {"could not be measured": failed, "flagged for you to check": len(to_check) - failed}
@@ -118,6 +118,7 @@ def _report(study: Study, figures: Mapping[str, bytes], root: Path, drawn_on: in
         comparisons=table_view(study.comparisons.replace({"measure": values}), TESTS),
         homogeneity=table_view(study.details["homogeneity"], HOMOGENEITY) if "homogeneity" in study.details else None,
         cards=cards,
+        triage=study.analysis.triage,
         not_shown=len(study.images) - failed - len(cards),
         methods=wording.methods(study, drawn_on),
         definitions=table_view(
@@ -133,7 +134,8 @@ def _report(study: Study, figures: Mapping[str, bytes], root: Path, drawn_on: in
 def _cards(study: Study, root: Path) -> list[Card]:
     cards, room = [], PICTURE_BYTES
     measured = [pair for pair in zip(study.outcomes, study.images.to_dict("records"), strict=True) if not pair[0].error]
-    for outcome, row in sorted(measured, key=lambda pair: not warnings_of(pair[0])):
+    main, triage = study.analysis.main_column.name, study.analysis.triage
+    for outcome, row in sorted(measured, key=lambda pair: -pair[1][main] if triage else not warnings_of(pair[0])):
         pictures = [
             (p, embedded((root / p.file).read_bytes(), "jpeg"), scale_bar(p.width_um)) for p in outcome.pictures
         ]
@@ -141,16 +143,21 @@ def _cards(study: Study, root: Path) -> list[Card]:
         if room < 0:
             break
         notes = " ".join(flag.message for flag in outcome.flags if not flag.serious)
-        cards.append(Card(outcome.image, _facts(study, outcome, row), warnings_of(outcome), notes, pictures))
+        cards.append(
+            Card(
+                outcome.image, row.get("label", ""), _facts(study, outcome, row), warnings_of(outcome), notes, pictures
+            )
+        )
     return cards
 
 
 def _facts(study: Study, outcome: Outcome, row: Mapping[str, Any]) -> str:
-    main = study.columns[0]
     facts = [
-        f"{main.label} {number(row[main.name])} {main.unit}",
-        *(f"{name} {row[name]}" for name in ("animal", "group") if row[name]),
+        f"{column.label} {number(row[column.name])} {column.unit}"
+        for column in study.leading_columns
+        if not column.is_text
     ]
+    facts += [f"{name} {row[name]}" for name in ("animal", "group") if row[name]]
     if outcome.scale:
         facts.append(f"{outcome.scale.mean:.4g} µm a pixel, from {outcome.scale.origin}")
     return " · ".join(facts)

@@ -39,9 +39,14 @@ def counted(count: int, noun: str) -> str:
 
 def findings(study: Study) -> list[str]:
     """The tests of the main measure, a sentence each."""
-    column = study.columns[0]
+    column = study.analysis.main_column
     if study.images["status"].eq("failed").all():
         return ["No image could be measured."]
+    if study.analysis.triage and study.groups.empty:
+        labels = study.images["label"].value_counts()
+        return [
+            f"Of {counted(int(labels.sum()), 'image')}: {', '.join(f'{n} {label}' for label, n in labels.items())}."
+        ]
     if study.animals.empty:
         return [
             "No animals were named, so these are results for each image. To compare groups, fill in a sample sheet "
@@ -75,7 +80,7 @@ def methods(study: Study, drawn_on: int) -> str:
     measured = study.images[study.images["status"] == "ok"]
     failed, sizes = (
         len(study.images) - len(measured),
-        sorted({f"{mpp:.3g}" for mpp in measured["mpp"]}, key=float),
+        sorted({f"{mpp:.3g}" for mpp in measured["mpp"].dropna()}, key=float),
     )
     scale = f" at {' to '.join(dict.fromkeys([sizes[0], sizes[-1]]))} µm per pixel" if sizes else ""
     sentences = [f"Acinus {__version__} measured {counted(len(measured), 'image')}{scale}."]
@@ -104,4 +109,8 @@ def methods(study: Study, drawn_on: int) -> str:
             )
         else:
             sentences.append(f"The groups were compared by {pairwise} (two-sided).")
+        if any(column.is_ordinal for column in study.columns):
+            sentences.append(
+                "Grades were compared by ranks instead: Mann-Whitney for two groups, Kruskal-Wallis for more."
+            )
     return " ".join(sentences)

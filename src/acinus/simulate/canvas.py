@@ -52,3 +52,21 @@ class Canvas:
         """How far inside a covered area each pixel lies."""
         inside = (cover > 0.5).view(np.uint8)
         return np.minimum(cv2.distanceTransform(inside, cv2.DIST_L2, 5), 1e4) * np.float32(self.mpp)
+
+
+Amount = Array | float
+
+
+class Section:
+    """How much of each thing that takes up stain lies in each pixel."""
+
+    def __init__(self, canvas: Canvas) -> None:
+        self.canvas = canvas
+        self.amounts = [np.zeros(canvas.shape, np.float32) for _ in range(4)]
+
+    def lay(
+        self, cover: Array, nuclei: Amount = 0, cytoplasm: Amount = 0, collagen: Amount = 0, blood: Amount = 0
+    ) -> None:
+        """Replace what lies under `cover`."""
+        for held, amount in zip(self.amounts, (nuclei, cytoplasm, collagen, blood), strict=True):
+            held += cover * (amount - held)

@@ -9,11 +9,10 @@ import shapely
 from acinus.images.grid import Array
 from acinus.simulate.alveoli import Lung
 from acinus.simulate.anatomy import Anatomy, blob
-from acinus.simulate.canvas import Canvas
+from acinus.simulate.canvas import Canvas, Section
+from acinus.simulate.lesions import lay_lesions
 from acinus.simulate.stains import PALETTES
 from acinus.tissue.classes import Compartment
-
-Amount = Array | float
 
 
 @dataclass(frozen=True)
@@ -28,24 +27,10 @@ class Look:
     artefacts: int = 0  # Debris and folds on the glass.
 
 
-class Section:
-    """How much of each thing that takes up stain lies in each pixel."""
-
-    def __init__(self, canvas: Canvas) -> None:
-        self.canvas = canvas
-        self.amounts = [np.zeros(canvas.shape, np.float32) for _ in range(4)]
-
-    def lay(
-        self, cover: Array, nuclei: Amount = 0, cytoplasm: Amount = 0, collagen: Amount = 0, blood: Amount = 0
-    ) -> None:
-        """Replace what lies under `cover`."""
-        for held, amount in zip(self.amounts, (nuclei, cytoplasm, collagen, blood), strict=True):
-            held += cover * (amount - held)
-
-
 def render(lung: Lung, mpp: float, look: Look, seed: int) -> Array:
     section = Section(Canvas(lung.anatomy.size_um, mpp, np.random.default_rng(seed)))
     _lay_parenchyma(section, lung)
+    lay_lesions(section, lung.anatomy)
     for compartment, lay in (
         (Compartment.CONSOLIDATION, _lay_solid_patches),
         (Compartment.OTHER, _lay_cuffs),

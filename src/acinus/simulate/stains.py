@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from acinus.images.grid import Array
+from acinus.tissue.stains import HAEMATOXYLIN_AND_EOSIN
 from acinus.tissue.survey import OPTICAL_DENSITY
 
 NUCLEI, CYTOPLASM, COLLAGEN, BLOOD = range(4)
@@ -28,3 +29,11 @@ def recolour(rgb: Array, palette: Array, collagen_share: Array | float, white: A
     eosin, nuclei = eosin + 1.9 * np.minimum(nuclei, 0), np.maximum(nuclei, 0)
     collagen = eosin * np.float32(collagen_share)
     return to_rgb(cv2.transform(cv2.merge([nuclei, eosin - collagen, collagen]), palette[:BLOOD].T), white)
+
+
+def shifted_stain(images: Array, rng: np.random.Generator) -> Array:
+    """A batch of H&E images as from another staining run, under another lamp."""
+    stains = np.vstack([HAEMATOXYLIN_AND_EOSIN, (0.27, 0.57, 0.78)])  # The third takes up what they don't explain.
+    mixing = np.linalg.inv(stains) * np.exp(rng.uniform(-0.4, 0.4, 3)) @ stains
+    white = 255 * np.exp(rng.uniform(-0.12, 0.12, 3))
+    return np.stack([to_rgb(cv2.transform(cv2.LUT(rgb, OPTICAL_DENSITY), mixing.T), white) for rgb in images])

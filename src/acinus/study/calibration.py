@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from acinus.analyses.base import Analysis, Flag
 from acinus.errors import AcinusError
 from acinus.images.image import Image
-from acinus.images.source import Scale, Source
+from acinus.images.source import UNCALIBRATED, Scale, Source
 
 SAME_SCALE = 0.02
-SMALLEST_SIDE_UM = 40
+SMALLEST_SIDE_UM = 24
 LARGEST_SIDE_UM = 100_000
 
 
@@ -17,14 +17,14 @@ def given_scales(in_sheet: float | None, in_option: float | None) -> list[Scale]
     return [Scale(mpp, mpp, origin) for mpp, origin in ((in_sheet, "the sheet"), (in_option, "--mpp")) if mpp]
 
 
-def calibrated(source: Source, given: Sequence[Scale]) -> tuple[Image, list[Flag]]:
+def calibrated(source: Source, given: Sequence[Scale], needs_scale: bool = True) -> tuple[Image, list[Flag]]:
     scales = [*given, *([source.scale] if source.scale else [])]
-    if not scales:
+    if not scales and needs_scale:
         raise AcinusError(
             "The file states no pixel size (a dpi tag is not one). Give it in µm with --mpp, or in an mpp column of "
             "the sample sheet. To find it, photograph a stage micrometer."
         )
-    used, flags = scales[0], []
+    used, flags = scales[0] if scales else UNCALIBRATED, []
     for other in scales[1:]:
         if not all(math.isclose(a, b, rel_tol=SAME_SCALE) for a, b in zip(used[:2], other[:2], strict=True)):
             message = (
@@ -37,6 +37,8 @@ def calibrated(source: Source, given: Sequence[Scale]) -> tuple[Image, list[Flag
 
 
 def check_scale(image: Image, analysis: Analysis) -> None:
+    if analysis.mpp_range is None:
+        return
     scale, (finest, coarsest) = image.scale, analysis.mpp_range
     stated, fix = (
         f"{scale.mean:.4g} µm a pixel, from {scale.origin},",

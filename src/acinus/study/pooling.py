@@ -32,6 +32,11 @@ class Study:
     set_aside: list[str] = field(default_factory=list)  # New names of files that were in the way.
 
     @property
+    def leading_columns(self) -> list[Column]:
+        """Up to the main measure."""
+        return self.columns[: [column.name for column in self.columns].index(self.analysis.main_column.name) + 1]
+
+    @property
     def tables(self) -> dict[str, pd.DataFrame]:
         return {
             "images": self.images,
@@ -87,7 +92,7 @@ def tabulate(
         details[analysis.distribution.name] = _distribution_table(
             analysis.distribution, units, samples, "animal" if by_animal else "image"
         )
-    if analysis.tests_homogeneity and (table := _homogeneity_table(images, columns[0].name)) is not None:
+    if analysis.tests_homogeneity and (table := _homogeneity_table(images, analysis.main_column.name)) is not None:
         details["homogeneity"] = table
     return Study(
         analysis,
@@ -141,14 +146,19 @@ def _group_tables(
     animals: pd.DataFrame, columns: Sequence[Column], options: StudyOptions, factors: Sequence[str]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     summaries, comparisons = [], []
-    for column in columns:
+    for column in (column for column in columns if not column.is_text):
         groups = split(animals, "group", column.name)
         summaries += [
             {"measure": column.name, "group": name, **statistics.describe(values)} for name, values in groups.items()
         ]
         if column.compared:
-            rows = statistics.two_way(animals[column.name], *(animals[factor] for factor in factors)) if factors else []
-            rows += statistics.compare_groups(groups, options.test, options.correction)
+            is_two_way = factors and not column.is_ordinal
+            rows = (
+                statistics.two_way(animals[column.name], *(animals[factor] for factor in factors)) if is_two_way else []
+            )
+            rows += statistics.compare_groups(
+                groups, "ranks" if column.is_ordinal else options.test, options.correction
+            )
             comparisons += [{"measure": column.name, "group": "", "reference": "", "note": "", **row} for row in rows]
     return pd.DataFrame(summaries, columns=statistics.GROUP_COLUMNS), pd.DataFrame(
         comparisons, columns=statistics.COMPARISON_COLUMNS

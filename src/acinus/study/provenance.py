@@ -26,7 +26,7 @@ def describe_run(
         "acinus_version": __version__,
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "analysis": analysis.name,
-        "main_measure": analysis.columns()[0].name,
+        "main_measure": analysis.main_column.name,
         "settings": analysis.settings.model_dump(),
         "options": options.model_dump(),
         "models": {

@@ -17,7 +17,12 @@ COMPARISON_COLUMNS = [
     "measure", "test", "group", "reference", "n", "n_reference", "difference", "ci_low", "ci_high", "statistic", "df",
     "df_residual", "p", "p_adjusted", "note",
 ]  # fmt: skip
-TEST_NAMES = {"welch": ("Welch's t-test", "Welch's ANOVA"), "student": ("Student's t-test", "One-way ANOVA")}
+TEST_NAMES = {
+    "welch": ("Welch's t-test", "Welch's ANOVA"),
+    "student": ("Student's t-test", "One-way ANOVA"),
+    "ranks": ("Mann-Whitney test", "Kruskal-Wallis test"),
+}
+ALL_ALIKE = "Not tested: all animals have the same grade."
 NO_SPREAD = "Not tested: the animals do not differ within a group."
 
 
@@ -69,9 +74,26 @@ def t_test(values: Array, reference: Array, test: str) -> Row:
     return row | ({"note": "With only 2 animals in a group, this test can show very little."} if fewest == 2 else {})
 
 
+def _pair(values: Array, reference: Array, test: str) -> Row:
+    row = t_test(values, reference, test)
+    if test != "ranks" or min(len(values), len(reference)) < 2:
+        return row
+    from scipy import stats
+
+    row = {name: row[name] for name in ("test", "n", "n_reference")} | {
+        "difference": np.median(values) - np.median(reference)
+    }
+    if not _varies(np.r_[values, reference]):
+        return row | {"note": ALL_ALIKE}
+    # Grades are full of ties, which the exact tables and, in small groups, the normal approximation get wrong.
+    method = stats.PermutationMethod(n_resamples=20_000, rng=np.random.default_rng(0))
+    result = stats.mannwhitneyu(values, reference, method=method)
+    return row | {"statistic": result.statistic, "p": result.pvalue, "note": "The difference is between medians."}
+
+
 def compare_groups(groups: Groups, test: str, correction: str) -> list[Row]:
     """Every pair of groups, later against earlier, after an overall test if there are more than two."""
-    pairs = [{"group": b, "reference": a, **t_test(groups[b], groups[a], test)} for a, b in combinations(groups, 2)]
+    pairs = [{"group": b, "reference": a, **_pair(groups[b], groups[a], test)} for a, b in combinations(groups, 2)]
     tested = [pair for pair in pairs if "p" in pair]
     for pair, adjusted in zip(tested, adjust([pair["p"] for pair in tested], correction), strict=True):
         pair["p_adjusted"] = adjusted
@@ -90,6 +112,13 @@ def _anova(groups: Groups, test: str) -> Row:
     row: Row = {"test": TEST_NAMES[test][1], "n": sum(map(len, groups.values()))}
     if min(map(len, groups.values())) < 2:
         return row | {"note": "Not tested: each group needs at least 2 animals, and better 3 or more."}
+    if test == "ranks":
+        from scipy import stats
+
+        if not _varies(np.concatenate(list(groups.values()))):
+            return row | {"note": ALL_ALIKE}
+        statistic, p = stats.kruskal(*groups.values())
+        return row | {"statistic": statistic, "df": len(groups) - 1, "p": p}
     if not all(map(_varies, groups.values())):
         return row | {"note": NO_SPREAD}
     from statsmodels.stats.oneway import anova_oneway

@@ -59,7 +59,7 @@ class Outcome:
 def measure_source(
     analysis: Analysis, source: Source, scales: Sequence[Scale], drawn: Sequence[Region], threads: int
 ) -> tuple[Scale, Measurement]:
-    image, flags = calibrated(source, scales)
+    image, flags = calibrated(source, scales, needs_scale=analysis.mpp_range is not None)
     check_scale(image, analysis)
     measurement = analysis.measure(Job(image, drawn, threads))
     measurement.flags[:0] = flags

@@ -9,11 +9,16 @@ from acinus.images.grid import Array, Box, shrink
 from acinus.parallel import map_in_order
 from acinus.tissue.classes import MAP_FACTOR
 from acinus.tissue.components import Components, disc
-from acinus.tissue.survey import AIR_LEVEL, OVERVIEW_FACTOR, OVERVIEW_TILE_PX, SEPTUM_LEVELS, Survey
+from acinus.tissue.survey import AIR_LEVEL, OPTICAL_DENSITY, OVERVIEW_FACTOR, OVERVIEW_TILE_PX, SEPTUM_LEVELS, Survey
+from acinus.tissue.white import CELL_PX, at_pixels
 
 TO_MAP = MAP_FACTOR // OVERVIEW_FACTOR
 STAINED_SHARE = 0.3  # Of a typical septum's density.
 FLUID_DENSITY = 0.1  # Oedema is pale beside dark septa, but it absorbs at least this much.
+PINK = 0.15  # Optical density in green beyond that in red.
+WIDE = np.ones((9, 9), np.uint8)
+LEVELS_A_UNIT = 200
+LEVELS = np.round(OPTICAL_DENSITY * LEVELS_A_UNIT).astype(np.int16)
 INK_BRIGHTNESS = 0.2  # Of the glass, in every colour. Stains always let one colour through.
 SHORTEST_INK_UM = 40
 SOLID_WIDTH_UM = 60  # Wider than a thickened septum, or the place where three of them meet.
@@ -34,9 +39,15 @@ def find_stain(survey: Survey, threads: int) -> Stain:
 
     level = AIR_LEVEL + SEPTUM_LEVELS * np.clip(FLUID_DENSITY / survey.strength, STAINED_SHARE / 2, STAINED_SHARE)
 
+    glass_pinkness = np.round(np.log(survey.white[..., 0] / survey.white[..., 1]) * LEVELS_A_UNIT).astype(np.int16)
+
     def look(tile: Box) -> None:
         rgb = survey.overview.read(tile)
-        _, stained = cv2.threshold(survey.overview_density(rgb, tile), level, 255, cv2.THRESH_BINARY)
+        stained = (survey.overview_density(rgb, tile) > int(level)) * np.uint8(255)
+        # Pale eosin, as in necrosis, can be as bright as glass. JPEG smears colour, so only wide areas count.
+        red, green, _ = cv2.split(rgb)
+        pinkness = cv2.subtract(cv2.LUT(green, LEVELS), cv2.LUT(red, LEVELS)) - at_pixels(glass_pinkness, CELL_PX, tile)
+        stained[cv2.morphologyEx((pinkness > PINK * LEVELS_A_UNIT).view(np.uint8), cv2.MORPH_OPEN, WIDE) > 0] = 255
         share[tile.coarser(TO_MAP).slices] = shrink(cv2.morphologyEx(stained, cv2.MORPH_CLOSE, disc(3)), TO_MAP)
         ink[tile.coarser(TO_MAP).slices] = shrink(cv2.inRange(rgb, (0, 0, 0), black), TO_MAP) > 0
 

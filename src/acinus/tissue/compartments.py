@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from acinus.images.grid import Array, Box, Grid, enlarge, shrink
+from acinus.images.grid import Array, Box, Grid, enlarge, shrink, spread_over
 from acinus.images.regions import Region, paint, trace
 from acinus.models.file import SHIPPED, Model, load_model
 from acinus.tissue.classes import FROM_REGION, MAP_FACTOR, Compartment
@@ -52,18 +52,18 @@ class CompartmentMap:
         present = (c for c, area in self.areas_mm2.items() if area and c != Compartment.GLASS)
         return [region for c in present for region in trace(self.labels == c.value, self.grid, c.region_name)]
 
+    @property
+    def is_lung(self) -> Array:
+        return np.asarray((self.labels != Compartment.GLASS.value) & (self.labels != Compartment.IGNORE.value))
+
     def sample_boxes(self, count: int, size_px: int) -> list[Box]:
-        """Squares of the working grid, spread evenly over those that hold most parenchyma."""
-        share = shrink(
-            (self.labels == Compartment.PARENCHYMA.value).view(np.uint8) * np.uint8(255),
-            size_px // MAP_FACTOR,
-        )
-        rows, columns = np.nonzero(share >= 0.9 * share.max())
-        picks = np.unique(((np.arange(count) + 0.5) / count * len(rows)).astype(int))
-        return [
-            Box(x, y, x + 1, y + 1).finer(size_px)
-            for x, y in zip(columns[picks].tolist(), rows[picks].tolist(), strict=True)
-        ]
+        return spread_squares(self.labels == Compartment.PARENCHYMA.value, count, size_px)
+
+
+def spread_squares(mask: Array, count: int, size_px: int) -> list[Box]:
+    """Squares of the working grid, spread evenly over those that hold most of a mask on the compartment map."""
+    share = shrink(mask.view(np.uint8) * np.uint8(255), size_px // MAP_FACTOR)
+    return spread_over(share >= 0.9 * share.max(), count, size_px)
 
 
 def model_path(method: str) -> Path | None:

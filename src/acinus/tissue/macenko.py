@@ -5,11 +5,11 @@ import numpy as np
 
 from acinus.images.grid import Array, enlarge
 from acinus.tissue.coarse import TO_MAP
+from acinus.tissue.stains import HAEMATOXYLIN_AND_EOSIN
 from acinus.tissue.survey import OPTICAL_DENSITY, OVERVIEW_TILE_PX, Survey
 from acinus.tissue.white import CELL_PX
 
-# Haematoxylin and eosin as Ruifrok and Johnston measured them, and how much of each a dark pixel gets.
-TARGET_STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11]])
+# How much haematoxylin and eosin a dark pixel gets.
 TARGET_AMOUNTS = np.array([1.0, 0.8])
 
 
@@ -32,7 +32,8 @@ def macenko_matrix(survey: Survey, lung: Array) -> Array:
     stains = np.cos(angles)[:, None] * main + np.sin(angles)[:, None] * across
     stains = stains[np.argsort(-stains[:, 0])]  # Haematoxylin absorbs more red.
     source, target = (
-        np.vstack([pair, np.cross(*pair) / np.linalg.norm(np.cross(*pair))]) for pair in (stains, TARGET_STAINS)
+        np.vstack([pair, np.cross(*pair) / np.linalg.norm(np.cross(*pair))])
+        for pair in (stains, HAEMATOXYLIN_AND_EOSIN)
     )
     unmix = np.linalg.inv(source)
     gains = TARGET_AMOUNTS / np.maximum(np.percentile(density @ unmix[:, :2], 99, axis=0), 1e-3)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from acinus.errors import AcinusError
-from acinus.images.grid import Array, Box, Grid, crop
+from acinus.images.grid import Array, Box, Grid, crop, spread_over
 from acinus.images.image import Image
 from acinus.parallel import map_in_order
 from acinus.tissue.white import (
@@ -155,7 +155,5 @@ def _strength(ridges: Array) -> float:
 
 
 def _samples(cells: Array, grid: Grid) -> list[Box]:
-    rows, columns = np.nonzero(is_textured(cells))
-    picks = np.unique(((np.arange(SAMPLES) + 0.5) / SAMPLES * len(rows)).astype(int))[: len(rows)]
-    places = (Box(x, y, x + 1, y + 1) for x, y in zip(columns[picks].tolist(), rows[picks].tolist(), strict=True))
-    return [place.finer(CELL_PX * OVERVIEW_FACTOR).grown(CELL_PX).clipped(grid.box) for place in places]
+    places = spread_over(is_textured(cells), SAMPLES, CELL_PX * OVERVIEW_FACTOR)
+    return [place.grown(CELL_PX).clipped(grid.box) for place in places]

@@ -9,10 +9,11 @@ from acinus.tissue.coarse import Stain
 from acinus.tissue.components import Components, disc
 from acinus.tissue.outline import lung_outline, without_debris
 
-SMALLEST_STRUCTURE_UM2 = 500
+SMALLEST_STRUCTURE_UM2 = 700
 ONE_SIDED_RIM = 0.7
 NEAR_A_WALL_UM = 20
 LEAST_WALLED_RIM = 0.5
+BULLA_UM, NARROWEST_GLASS_UM = 300, 40
 LEAST_OPENING = 0.5  # Of its own width, where it meets the edge.
 LARGEST_FALSE_GLASS = 0.25  # Of the lung's area.
 LEAST_STAINED_LUNG = 0.01
@@ -24,7 +25,8 @@ def tidy(labels: Array, stain: Stain, mpp: float) -> None:
     walls = (stain.share > STAINED).view(np.uint8)
     structures = Components((labels > Compartment.PARENCHYMA.value).view(np.uint8), connectivity=8)
     structures.paint(labels, structures.area * mpp**2 < SMALLEST_STRUCTURE_UM2, Compartment.PARENCHYMA)
-    _fill_false_glass(labels, cv2.dilate(walls, disc(round(2 * NEAR_A_WALL_UM / mpp))))
+    _fill_stained_glass(labels, walls)
+    _fill_false_glass(labels, cv2.dilate(walls, disc(round(2 * NEAR_A_WALL_UM / mpp))), mpp)
     _trim_false_parenchyma(labels, stain, mpp)
     lung = Components(without_debris((labels > 0).view(np.uint8), mpp), connectivity=8)
     labels[lung.labels == 0] = Compartment.GLASS
@@ -32,23 +34,41 @@ def tidy(labels: Array, stain: Stain, mpp: float) -> None:
     _unite_lumens(labels, walls)
 
 
-def _fill_false_glass(labels: Array, near_wall: Array) -> None:
+def _fill_stained_glass(labels: Array, walls: Array) -> None:
+    """Pale necrosis or fluid can be as featureless as glass, but it is stained and lies within the lung."""
+    stained = cv2.morphologyEx((walls > labels).view(np.uint8), cv2.MORPH_OPEN, np.ones((9, 9), np.uint8))
+    if stained.any():
+        wider = Components(cv2.dilate(stained, disc(9)), connectivity=8)
+        within = np.zeros(labels.shape, bool)
+        wider.paint(within, 2 * wider.count_in(labels) > wider.count_in(stained == 0), True)
+        labels[within & (labels == 0)] = Compartment.PARENCHYMA
+
+
+def _fill_false_glass(labels: Array, near_wall: Array, mpp: float) -> None:
     """Glass opens wide to the image's edge, and ends at tissue. Other open space is a bulla or a lumen."""
     glass, largest = (
         Components((labels == 0).view(np.uint8), connectivity=4),
         LARGEST_FALSE_GLASS * cv2.countNonZero(labels),
     )
     touches_edge = glass.touches_edge
+    # In emphysema, a space at the edge that is no wider than those within is one more of them.
+    bulla = _width((labels == Compartment.PARENCHYMA.value) > near_wall) + 2 * NEAR_A_WALL_UM / mpp
+    too_narrow = bulla if bulla * mpp > BULLA_UM else NARROWEST_GLASS_UM / mpp
     for label in np.flatnonzero((glass.area > 0) & (~touches_edge | (glass.area < largest))):
         box = Box(*glass.bounds[:, label].tolist()).grown(1).clipped(whole(labels))
         space = glass.labels[box.slices] == label
         rim = cv2.dilate(space.view(np.uint8), disc(3)) > space
         around = np.bincount(labels[box.slices][rim])
         at_edge = np.count_nonzero(np.r_[space[0], space[-1], space[:, 0], space[:, -1]])
-        widest = 2 * cv2.distanceTransform(space.view(np.uint8), cv2.DIST_L2, 3).max()
+        widest = _width(space)
         is_outside = at_edge > LEAST_OPENING * widest and near_wall[box.slices][rim].mean() >= LEAST_WALLED_RIM
-        if not is_outside and around.max() >= ONE_SIDED_RIM * around.sum():
+        if (widest < too_narrow or not is_outside) and around.max() >= ONE_SIDED_RIM * around.sum():
             labels[box.slices][space] = around.argmax()
+
+
+def _width(space: Array) -> float:
+    """Of the largest disc that fits."""
+    return 2 * float(cv2.distanceTransform(np.pad(space.view(np.uint8), 1), cv2.DIST_L2, 3).max())
 
 
 def _trim_false_parenchyma(labels: Array, stain: Stain, mpp: float) -> None:

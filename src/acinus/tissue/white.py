@@ -6,9 +6,10 @@ import numpy as np
 from acinus.images.grid import Array, Box, crop, enlarge, shrink, whole
 
 CELL_PX = 32  # Overview pixels: 64 µm, about two alveoli.
-# What is kept of a cell: colours at these ranks among its 256 sorted values, and the mean of the bright ones.
-RANKS = {"dark": 8, "quartile": 64, "middle": 128, "upper": 200, "top": 244, "peak": 255}
-CELL = np.dtype([(name, np.float32, 3) for name in (*RANKS, "bright")])
+# What is kept of a cell: colours at these ranks among its 256 sorted values, the mean of the bright ones, and its
+# clearest pixel.
+RANKS = {"dark": 8, "quartile": 64, "middle": 128, "upper": 200, "top": 244}
+CELL = np.dtype([(name, np.float32, 3) for name in (*RANKS, "bright", "peak")])
 CLIPPED = 254.5
 TEXTURED_CONTRAST = 0.06
 ROUGHEST_AIR = 0.04
@@ -21,11 +22,14 @@ def cell_statistics(rgb: Array) -> Array:
     padded = cv2.copyMakeBorder(rgb, 0, -rgb.shape[0] % CELL_PX, 0, -rgb.shape[1] % CELL_PX, cv2.BORDER_REFLECT)
     planes = np.stack(cv2.split(shrink(padded, 2))).reshape(3, cells.height, side, cells.width, side)
     values = planes.transpose(1, 3, 0, 2, 4).astype(np.uint16, order="C").reshape(cells.height, cells.width, 3, -1)
+    # Stains absorb green most, so the greenest pixel is the clearest.
+    peak = np.take_along_axis(values, values[:, :, 1:2].argmax(axis=-1)[..., None], axis=-1)[..., 0]
     values.sort(axis=-1)
     out = np.empty((cells.height, cells.width), CELL)
     for name, rank in RANKS.items():
         out[name] = values[..., rank]
     out["bright"] = np.maximum(values[..., RANKS["upper"] : RANKS["top"]].mean(axis=-1), 1)
+    out["peak"] = peak
     return out
 
 
@@ -65,8 +69,10 @@ def white_map(cells: Array) -> Array:
     """
     clear = _shows_air(cells)
     if not clear.any():  # All is solid, so the brightest cracks must do.
-        peak = np.percentile(cells["peak"], 99, axis=(0, 1)).clip(1)
-        return np.full((cells.shape[0] + 2, cells.shape[1] + 2, 3), peak, np.float32)
+        peaks = cells["peak"].reshape(-1, 3)
+        peak = np.median(peaks[peaks[:, 1] >= np.percentile(peaks[:, 1], 97)], axis=0).clip(1)
+        # Even they are tinged by the stain around them, more than any lamp is.
+        return np.full((cells.shape[0] + 2, cells.shape[1] + 2, 3), np.maximum(peak, 0.9 * peak.max()), np.float32)
     white = _fill_in(cells["bright"], clear)
     # Crowded cells read a little dark. Closing lifts them, and keeps a lamp's fall-off to the corners.
     wider = whole(white).grown(10)
@@ -84,12 +90,15 @@ def _shows_air(cells: Array) -> Array:
     usable = np.ones(cells.shape, bool)
     if clipped.any() and textured.any() and clipped[textured].mean() < 0.3:
         usable = ~clipped  # Pure white around greyer glass is padding, not light.
-    brightness, roughness = bright.sum(axis=-1), (top - upper) / bright[..., 1]
-    brightest = usable & (brightness >= np.percentile(brightness[usable], 95))
+    brightness, roughness = bright[..., 1], (top - upper) / bright[..., 1]
+    brightest = usable & (brightness >= np.percentile(brightness[usable], 97))
     flat = roughness <= np.clip(2 * np.median(roughness[brightest]), 0.025, ROUGHEST_AIR)
     if not (brightest & flat).any():
         return np.zeros(cells.shape, bool)
-    red, green, blue = np.moveaxis(np.log(bright / np.median(bright[brightest & flat], axis=0)), -1, 0)
+    reference = np.median(bright[brightest & flat], axis=0)
+    if np.percentile(cells["peak"][usable, 1], 90) > 1.08 * reference[1]:  # Flat, but cracks are brighter: it is stain.
+        return np.zeros(cells.shape, bool)
+    red, green, blue = np.moveaxis(np.log(bright / reference), -1, 0)
     # Lamps drift between yellow and blue. Eosin, which is magenta, lies across that axis.
     unstained = (np.abs((red + blue) / 2 - green) < 0.05) & (np.abs(red - blue) < 0.3)
     clear: Array = usable & unstained & flat & (green > np.log(0.4))

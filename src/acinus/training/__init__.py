@@ -13,6 +13,9 @@ from acinus.training.common import Progress, Trainer, check_output
 SUMMARIES = {
     "compartments": "find glass, parenchyma, airways and vessels in your own images",
     "airspace": "tell air from tissue with a network",
+    "classifier": "sort tissue into your own classes, from 10 to 20 images of each",
+    "grader": "grade fibrosis on your own scale, from graded slides or fields",
+    "necrosis": "find granulomas and necrosis, from a pathologist's outlines",
 }
 
 
@@ -33,6 +36,8 @@ def train(
 ) -> dict[str, Any]:
     """Train a model and save it. Options are those of `acinus train`. Returns the model's card."""
     trainer, path = trainer_named(kind), Path(output)
+    if "checkpoints" in trainer.options.model_fields:
+        options.setdefault("checkpoints", path.parent)
     checked = trainer.options.checked(options)
     check_output(path)
     with disk_errors():

@@ -141,7 +141,8 @@ class PatchMaker:
             stain = rng.choice(list(PALETTES), p=[0.3, 0.35, 0.35])
             palette = np.abs(PALETTES[stain] * rng.lognormal(0, 0.25, (4, 1)) + rng.normal(0, 0.05, (4, 3)))
             in_walls = cv2.blur((patch.allowed & (VESSEL | OTHER) > 0).astype(np.float32), (7, 7)) * rng.uniform(0, 0.9)
-            in_walls += solid * np.float32(rng.uniform(-0.3, 0.9)).clip(0)
+            bundles = np.abs(smooth_noise(rng, solid.shape, self._between(1.2, 5))) < rng.uniform(0.3, 2)
+            in_walls += solid * bundles * np.float32(rng.uniform(-0.2, 1.3)).clip(0)
             fibrosis = (smooth_noise(rng, in_walls.shape, self._between(2, 50)) + rng.uniform(-1, 0.7)) * rng.uniform(
                 0, 0.6
             )

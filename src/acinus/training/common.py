@@ -12,6 +12,7 @@ import numpy as np
 
 from acinus.errors import AcinusError
 from acinus.images.files import open_source
+from acinus.images.image import Image
 from acinus.models.file import Model
 from acinus.settings import setting
 from acinus.study.calibration import calibrated
@@ -45,13 +46,19 @@ def part_of(progress: Progress, index: int, parts: int) -> Progress:
 
 
 @contextmanager
-def surveyed(entry: Entry) -> Iterator[Survey]:
+def opened(entry: Entry, needs_scale: bool = True) -> Iterator[Image]:
     """Errors name the image."""
     try:
         with closing(open_source(entry.file.path, entry.file.scene)) as source:
-            yield survey_image(calibrated(source, entry.scales)[0])
+            yield calibrated(source, entry.scales, needs_scale)[0]
     except AcinusError as error:
         raise AcinusError(f"{entry.file.name}: {error}") from error
+
+
+@contextmanager
+def surveyed(entry: Entry) -> Iterator[Survey]:
+    with opened(entry) as image:
+        yield survey_image(image)
 
 
 def shuffled(names: Sequence[str], seed: int) -> list[str]:
@@ -62,7 +69,9 @@ def shuffled(names: Sequence[str], seed: int) -> list[str]:
 def with_card(model: Model, entries: Sequence[Entry], options: TrainingOptions, **facts: Any) -> Model:
     """The card names no file, since models get shared."""
     data = {"images": len(entries), "animals": len({entry.sample.animal for entry in entries} - {""}) or None}
-    settings = options.model_dump(exclude={"samples", "annotations", "labels", "start"})
+    settings = options.model_dump(
+        exclude={"samples", "annotations", "labels", "start", "backbone", "checkpoints", "compartments"}
+    )
     return replace(
         model,
         card=model.card | {"acinus_version": __version__, "training_data": data, "settings": settings} | facts,

@@ -18,7 +18,7 @@ from acinus.training.networks import PublishedCompartmentNet, SmallUNet
 
 INPUT_CHANNELS = 4
 # Vessels are few and faint, and a plain loss would learn to miss them.
-CLASS_WEIGHTS = (1.0, 1.0, 1.5, 2.5, 1.3)
+CLASS_WEIGHTS = (1.0, 1.0, 1.5, 2.0, 1.3)
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ class Mli(LungAnalysis):
             return LearnedAir(lung.survey, load_model(Path(settings.airspace), "airspace"))
         if settings.grey_threshold:
             return GreyThreshold(lung.survey, settings.grey_threshold)
-        return GreyThreshold.by_otsu(lung.survey, _samples(lung, 32))
+        return GreyThreshold.by_otsu(lung.survey, lung.samples(32, SAMPLE_PX))
 
     def methods(self) -> str:
         settings = self.settings
@@ -125,10 +125,6 @@ class Mli(LungAnalysis):
         )
 
 
-def _samples(lung: Lung, count: int) -> list[Box]:
-    return [box.clipped(lung.survey.grid.box) for box in lung.compartments.sample_boxes(count, SAMPLE_PX)]
-
-
 def _refuse_if_not_aerated(lung: Lung) -> None:
     labels, stain = lung.compartments.labels, lung.compartments.stain.share
     # Away from its rim, since the rim of any tissue has air on one side.
@@ -148,7 +144,7 @@ def _refuse_if_not_aerated(lung: Lung) -> None:
 
 
 def _inset(lung: Lung, finder: AirFinder) -> Picture:
-    box = _samples(lung, 1)[0]
+    box = lung.samples(1, SAMPLE_PX)[0]
     box = box._replace(bottom=min(box.bottom, box.top + SAMPLE_PX * 3 // 4))
     rgb = outlined_close_up(lung.survey, lung.compartments, box, finder.air(box))
     return Picture(
