@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint frontend benchmark
 
 demo: $(VENV)/base-installed
 	$(BIN)/acinus demo
@@ -16,6 +16,9 @@ lint: $(VENV)/dev-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+frontend:
+	cd frontend && npm ci --no-audit --no-fund && npm run check && npm run build
 
 benchmark: $(VENV)/base-installed
 	$(BIN)/python -m benchmarks $(SLIDE)

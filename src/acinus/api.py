@@ -18,11 +18,12 @@ from acinus.images.source import ArraySource, Scale
 from acinus.settings import read_settings_file
 from acinus.study.calibration import given_scales
 from acinus.study.folder import ResultsFolder, check_apart
+from acinus.study.measuring import measure_entries
 from acinus.study.options import StudyOptions
-from acinus.study.plan import PathLike, plan_inputs
+from acinus.study.plan import PathLike, as_paths, plan_inputs
 from acinus.study.provenance import describe_run
-from acinus.study.runner import core_count, run_tasks
-from acinus.study.task import Task, measure_source
+from acinus.study.runner import core_count
+from acinus.study.task import measure_source
 
 if TYPE_CHECKING:
     from acinus.study.pooling import Study
@@ -136,25 +137,19 @@ def run_study(
         check_apart(Path(output), (entry.file.path for entry in entries), drawn)
     with disk_errors():
         folder = None if output is None else ResultsFolder(Path(output))
-        staging = folder.staging.absolute() if folder else None
-        tasks = [Task(e.file, method, e.scales, e.annotations, staging, options.save_masks) for e in entries]
-        progress(0, len(tasks))
-        outcomes = []
-        for outcome in run_tasks(tasks, options.workers):
-            outcomes.append(outcome)
-            progress(len(outcomes), len(tasks))
-        outcomes.sort(key=lambda outcome: outcome.image)
-        from acinus.study.pooling import tabulate
+        measured = measure_entries(method, options, entries, folder, progress)
+        from acinus.study.pooling import tabulate_with_corrections
 
-        study = tabulate(method, options, {entry.file.name: entry.sample for entry in entries}, outcomes)
+        study = tabulate_with_corrections(
+            method, options, {entry.file.name: entry.sample for entry in entries}, measured
+        )
         if folder:
             from acinus.report.study_report import write_study
 
-            # Only now, so that a run that is stopped leaves the earlier results as they were.
-            for name in (name for outcome in outcomes for name in outcome.files):
-                folder.place(name)
             write_study(study, folder, len(drawn), notice)
-            folder.write("run.json", describe_run(method, options, entries, outcomes))
+            folder.write(
+                "run.json", describe_run(method, options, as_paths(inputs), notice, entries, measured.corrected)
+            )
             folder.finish()
             study.set_aside.extend(folder.set_aside)
     return study

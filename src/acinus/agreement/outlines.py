@@ -90,7 +90,7 @@ def _frames(first: Path, drawn: bool, results: Results | None, options: Agreemen
         return {
             name: (tuple(entry["size"]), Scale(**entry["scale"]))
             for name, entry in results.inputs.items()
-            if entry["size"]
+            if entry["measured"]
         }
     if drawn and not options.images:
         raise AcinusError("Regions need the size and scale of their images. Give --results, or --images.")

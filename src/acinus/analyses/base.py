@@ -2,11 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
+from acinus.analyses.overlays import Overlay
 from acinus.analyses.pictures import Picture
 from acinus.images.grid import Array, Box, Grid
 from acinus.images.image import Image
@@ -14,6 +16,7 @@ from acinus.images.regions import Region
 from acinus.settings import Settings
 
 Sums = Mapping[str, Any]  # Numbers and histograms that add up over tiles, images and animals.
+Kept = TypeVar("Kept")
 Row = dict[str, Any]
 
 
@@ -72,6 +75,15 @@ class Job:
     drawn: Sequence[Region] = ()
     threads: int = 1
     tile_px: int = 2048  # A multiple of 64. Results don't depend on it.
+    memo: dict[Any, Any] | None = None  # Kept by a caller who measures the same image again with other regions.
+
+    def remembered(self, key: Hashable, work: Callable[[], Kept]) -> Kept:
+        if self.memo is None:
+            return work()
+        if key not in self.memo:
+            self.memo[key] = work()
+        kept: Kept = self.memo[key]
+        return kept
 
 
 @dataclass
@@ -84,6 +96,15 @@ class Measurement:
     layers: dict[str, Layer] = field(default_factory=dict)
     regions: Callable[[], list[Region]] = list
     pictures: Callable[[], list[Picture]] = list
+    make_overlays: Callable[[], list[Overlay]] = list
+
+    @cached_property
+    def outlines(self) -> list[Region]:
+        return self.regions()
+
+    @cached_property
+    def overlays(self) -> list[Overlay]:
+        return self.make_overlays()
 
 
 class Analysis(ABC):
@@ -96,6 +117,7 @@ class Analysis(ABC):
     main_name: str | None = None  # Of the main measure, if it is not the first that is compared.
     distribution: Distribution | None = None
     tests_homogeneity = False
+    drawable: tuple[str, ...] = ()  # The classes of region that a person can correct it with.
     triage = False  # Whether the report opens on a gallery, sorted by the main measure.
 
     def __init__(self, settings: Any) -> None:

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import cv2
 import shapely
 
 from acinus.analyses.base import Analysis, Column, Flag, Job, Layer, total
+from acinus.analyses.overlays import Overlay, compartment_overlay
 from acinus.analyses.pictures import Thumbnail, thumbnail
 from acinus.errors import AcinusError
 from acinus.images.grid import Box
@@ -66,6 +68,9 @@ class Lung:
         areas = self.compartments.areas_mm2
         return {"lung_area_mm2": self.compartments.lung_mm2} | {name: areas[c] for name, (c, _, _) in AREAS.items()}
 
+    def overlay(self) -> Overlay:
+        return compartment_overlay(self.compartments.labels, self.compartments.grid)
+
     def layers(self) -> dict[str, Layer]:
         def layer(compartment: Compartment) -> Layer:
             return Layer(self.survey.grid, lambda box: self.compartments.mask(compartment, box))
@@ -107,6 +112,9 @@ def area_columns(marks_solid: bool = True) -> list[Column]:
 
 
 class LungAnalysis(Analysis):
+    drawable: tuple[str, ...] = tuple(
+        compartment.region_name for compartment in (*list(Compartment)[1:], Compartment.GLASS)
+    )
     marks_solid = True  # Whether solid patches are set apart from the parenchyma.
 
     def __init__(self, settings: LungSettings) -> None:
@@ -129,11 +137,13 @@ class LungAnalysis(Analysis):
             raise AcinusError(
                 "A drawn region lies outside the image. Draw regions on this image, in its full-resolution pixels."
             )
-        survey = survey_image(job.image, job.threads)
-        compartments = map_compartments(
-            survey, compartment_model(self.settings.compartments), job.drawn, job.threads, self.marks_solid
+        survey, model = (
+            job.remembered("survey", lambda: survey_image(job.image, job.threads)),
+            compartment_model(self.settings.compartments),
         )
-        stained = compartments.stain.share.mean(where=compartments.labels > 0) / 255 if compartments.lung_mm2 else 0
+        found = job.remembered("compartments", lambda: map_compartments(survey, model, job.threads, self.marks_solid))
+        compartments = found.with_drawn(job.drawn)
+        stained = cv2.mean(compartments.stain.share, compartments.labels)[0] / 255
         if stained < LEAST_STAINED_SHARE:
             raise AcinusError("No lung was found: the image shows blank glass, or its pixel size is wrong. Check both.")
         return Lung(survey, compartments)

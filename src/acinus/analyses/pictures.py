@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from acinus.analyses.overlays import Legend, heat_legend, viridis
 from acinus.images.grid import Array, Box, bounding_box, crop, enlarge, shrink
 from acinus.images.regions import CLASS_COLOURS, Colour
 from acinus.tissue.classes import MAP_FACTOR, Compartment
@@ -18,7 +19,6 @@ CLOSE_UP_ZOOM = 4
 OUTLINE_COLOUR: Colour = (0, 110, 80)
 LINE_COLOUR: Colour = (0, 0, 0)
 MARK_COLOUR: Colour = (0, 114, 178)
-Legend = Sequence[tuple[str, Colour]]
 
 
 @dataclass(frozen=True)
@@ -97,13 +97,7 @@ def heat_picture(
     view: Thumbnail, shares: Array, shown: Array, name: str, caption: str, ticks: Sequence[tuple[str, float]]
 ) -> Picture:
     """`shares` runs from 0 to 1 over the colour scale, on the thumbnail's pixels."""
-
-    def colours(values: Array) -> Array:
-        levels = np.round(255 * np.clip(np.nan_to_num(values), 0, 1)).astype(np.uint8)
-        return np.ascontiguousarray(cv2.applyColorMap(levels, cv2.COLORMAP_VIRIDIS)[..., ::-1])
-
-    legend = [(text, tuple(colours(np.array([[share]]))[0, 0].tolist())) for text, share in ticks]
-    return Picture(name, caption, tinted(view.rgb, colours(shares), shown, 0.8), view.width_um, legend)
+    return Picture(name, caption, tinted(view.rgb, viridis(shares), shown, 0.8), view.width_um, heat_legend(ticks))
 
 
 def close_up(survey: Survey, box: Box, zoom: int = CLOSE_UP_ZOOM) -> Array:

@@ -16,6 +16,7 @@ COMMANDS = {
     "info": ("info", "size, scenes and pixel size of images"),
     **{name: ("analyse", summary) for name, summary in SUMMARIES.items()},
     "train": ("train", "train a model on your own images"),
+    "review": ("review", "in the browser: run a study, inspect and correct it, count by hand"),
     "agree": ("agree", "agreement between raters, and with Acinus"),
 }
 COULD_NOT_START, INTERRUPTED = 2, 130

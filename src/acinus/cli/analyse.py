@@ -41,11 +41,11 @@ def measure_and_show(name: str, inputs: Sequence[Path], output: Path, **values: 
     with progress_bar("Measuring") as advance:
         study = run_study(name, inputs, output, progress=advance, **values)
     _show(study, output)
-    return SOME_FAILED if any(outcome.error for outcome in study.outcomes) else 0
+    return SOME_FAILED if any(outcome.status == "failed" for outcome in study.outcomes) else 0
 
 
 def _show(study: "Study", output: Path) -> None:
-    from acinus.report.study_report import BLANK_SHEET, warnings_of
+    from acinus.report.study_report import BLANK_SHEET
     from acinus.report.wording import counted, findings, number
 
     main = study.analysis.main_column
@@ -67,7 +67,7 @@ def _show(study: "Study", output: Path) -> None:
             failures[outcome.error].append(outcome.image)
     for error, images in list(failures.items())[:MOST_ROWS]:
         say(f"Not measured: {listed(images)}. {error}", "red")
-    if flagged := [outcome.image for outcome in study.outcomes if not outcome.error and warnings_of(outcome)]:
+    if flagged := [outcome.image for outcome in study.outcomes if not outcome.error and outcome.warnings]:
         say(f"Check {counted(len(flagged), 'flagged image')} in the report: {listed(flagged)}.", "yellow")
     if study.set_aside:
         say(

@@ -21,6 +21,15 @@ from acinus.study.task import Outcome, SavedPicture
 # Beyond this a report is slow to open, and too large to send.
 PICTURE_BYTES = 40_000_000
 BLANK_SHEET = "samples-to-fill-in.csv"
+CORRECTIONS = {
+    "image": "Image",
+    "who": "By",
+    "when": "When (UTC)",
+    "action": "Action",
+    "name": "Class",
+    "reason": "Reason",
+    "blinded": "Blinded",
+}
 ALSO_SHOWN = ("label", "confidence", "parenchyma_area_mm2")
 NAMES = {"image": "Image", "animal": "Animal", "group": "Group"}
 TESTS = {
@@ -71,17 +80,20 @@ def scale_bar(width_um: float) -> ScaleBar | None:
     return ScaleBar(f"{length / 1000:g} mm" if length >= 1000 else f"{length:g} µm", round(100 * length / width_um, 2))
 
 
-def warnings_of(outcome: Outcome) -> str:
-    return outcome.error or " ".join(flag.message for flag in outcome.flags if flag.serious)
-
-
 def _report(study: Study, figures: Mapping[str, bytes], root: Path, drawn_on: int, notice: str) -> bytes:
-    main, failed = study.analysis.main_column, int(study.images["status"].eq("failed").sum())
+    main, (failed, excluded) = (
+        study.analysis.main_column,
+        (int(study.images["status"].eq(s).sum()) for s in ("failed", "excluded")),
+    )
     plots = {Path(name).stem: embedded(data, "svg+xml") for name, data in figures.items() if name.endswith(".svg")}
     values = {column.name: column.heading for column in study.columns if column.compared or column.name in ALSO_SHOWN}
-    to_check = study.images.assign(message=[warnings_of(outcome) for outcome in study.outcomes])
+    to_check = study.images.assign(message=[outcome.warnings for outcome in study.outcomes])
     to_check = to_check[to_check["message"] != ""].sort_values("status", kind="stable")
-    trouble = {"could not be measured": failed, "flagged for you to check": len(to_check) - failed}
+    trouble = {
+        "could not be measured": failed,
+        "flagged for you to check": len(to_check) - failed - excluded,
+        "excluded": excluded,
+    }
     sizes = {
         "image": len(study.images),
         "animal": len(study.animals),
@@ -118,8 +130,14 @@ def _report(study: Study, figures: Mapping[str, bytes], root: Path, drawn_on: in
         comparisons=table_view(study.comparisons.replace({"measure": values}), TESTS),
         homogeneity=table_view(study.details["homogeneity"], HOMOGENEITY) if "homogeneity" in study.details else None,
         cards=cards,
+        corrections=table_view(study.details["corrections"], CORRECTIONS) if study.uncorrected else None,
+        disclosure=wording.disclosure(study),
+        uncorrected_findings=wording.findings(study.uncorrected)
+        if study.uncorrected and not study.groups.empty
+        else [],
+        changes=table_view(_changes(study), {**NAMES, "with": f"{main.heading}, corrected", "without": "Uncorrected"}),
         triage=study.analysis.triage,
-        not_shown=len(study.images) - failed - len(cards),
+        not_shown=len(study.images) - failed - excluded - len(cards),
         methods=wording.methods(study, drawn_on),
         definitions=table_view(
             pd.DataFrame(
@@ -131,11 +149,19 @@ def _report(study: Study, figures: Mapping[str, bytes], root: Path, drawn_on: in
     )
 
 
+def _changes(study: Study) -> pd.DataFrame:
+    if not study.uncorrected:
+        return pd.DataFrame()
+    main = study.analysis.main_column.name
+    both = study.images.assign(**{"with": study.images[main], "without": study.uncorrected.images[main]})
+    return both[both["image"].isin(study.details["corrections"]["image"])]
+
+
 def _cards(study: Study, root: Path) -> list[Card]:
     cards, room = [], PICTURE_BYTES
     measured = [pair for pair in zip(study.outcomes, study.images.to_dict("records"), strict=True) if not pair[0].error]
     main, triage = study.analysis.main_column.name, study.analysis.triage
-    for outcome, row in sorted(measured, key=lambda pair: -pair[1][main] if triage else not warnings_of(pair[0])):
+    for outcome, row in sorted(measured, key=lambda pair: -pair[1][main] if triage else not pair[0].warnings):
         pictures = [
             (p, embedded((root / p.file).read_bytes(), "jpeg"), scale_bar(p.width_um)) for p in outcome.pictures
         ]
@@ -144,9 +170,7 @@ def _cards(study: Study, root: Path) -> list[Card]:
             break
         notes = " ".join(flag.message for flag in outcome.flags if not flag.serious)
         cards.append(
-            Card(
-                outcome.image, row.get("label", ""), _facts(study, outcome, row), warnings_of(outcome), notes, pictures
-            )
+            Card(outcome.image, row.get("label", ""), _facts(study, outcome, row), outcome.warnings, notes, pictures)
         )
     return cards
 

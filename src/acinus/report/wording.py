@@ -40,7 +40,7 @@ def counted(count: int, noun: str) -> str:
 def findings(study: Study) -> list[str]:
     """The tests of the main measure, a sentence each."""
     column = study.analysis.main_column
-    if study.images["status"].eq("failed").all():
+    if not study.images["status"].eq("ok").any():
         return ["No image could be measured."]
     if study.analysis.triage and study.groups.empty:
         labels = study.images["label"].value_counts()
@@ -76,10 +76,29 @@ def _finding(row: Any, column: Column, adjusted: str) -> str:
     return f"{difference} ({interval}; {row.test}{adjusted}, {p_phrase(row.p_adjusted)}; {sizes}). {row.note}".strip()
 
 
+def disclosure(study: Study) -> str:
+    if not study.uncorrected:
+        return ""
+    table, excluded = study.details["corrections"], int(study.images["status"].eq("excluded").sum())
+    redrawn, unblinded = (
+        int(study.images["flags"].str.contains("corrected").sum()),
+        int(table["blinded"].eq("no").sum()),
+    )
+    blinding = (
+        f"{unblinded} of {counted(len(table), 'edit')} were made after names and groups had been shown"
+        if unblinded
+        else "The app hid names and groups during all edits"
+    )
+    return (
+        f"On review, regions were corrected by hand in {counted(redrawn, 'image')}, and {counted(excluded, 'image')} "
+        f"left out. {blinding}."
+    )
+
+
 def methods(study: Study, drawn_on: int) -> str:
     measured = study.images[study.images["status"] == "ok"]
     failed, sizes = (
-        len(study.images) - len(measured),
+        int(study.images["status"].eq("failed").sum()),
         sorted({f"{mpp:.3g}" for mpp in measured["mpp"].dropna()}, key=float),
     )
     scale = f" at {' to '.join(dict.fromkeys([sizes[0], sizes[-1]]))} µm per pixel" if sizes else ""
@@ -89,6 +108,8 @@ def methods(study: Study, drawn_on: int) -> str:
     sentences.append(study.analysis.methods())
     if drawn_on:
         sentences.append(f"In {counted(drawn_on, 'image')}, drawn regions replaced the automatic ones where they lay.")
+    if study.uncorrected:
+        sentences.append(disclosure(study))
     if not study.animals.empty:
         sentences.append(
             "Lengths, areas and counts were summed over each animal's images before ratios were taken, and the "

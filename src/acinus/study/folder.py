@@ -31,10 +31,11 @@ class ResultsFolder:
         (self.staging / name).write_bytes(data)
         self.place(name)
 
-    def place(self, name: str) -> None:
-        """Move a file from the staging folder to its place, in one step."""
+    def place(self, name: str) -> str:
+        """Move a file from the staging folder to its place, in one step. Returns its checksum."""
         staged, target = self.staging / name, self.root / name
         self._placed[name] = checksum(staged)
+        self._ours.add((name, self._placed[name]))
         with self._ledger.open("a", encoding="utf-8") as ledger:
             ledger.write(_entry(name, self._placed[name]))
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -48,6 +49,15 @@ class ResultsFolder:
             raise AcinusError(
                 f"{target} cannot be replaced. If it is open in another program, close it and run again."
             ) from error
+        return self._placed[name]
+
+    def keep(self, name: str, digest: str | None = None) -> bool:
+        """Take a file of an earlier run into this one, if it is still as that run wrote it."""
+        found = checksum(self.root / name) if (self.root / name).is_file() else ""
+        if (name, found) not in self._ours or digest not in (None, found):
+            return False
+        self._placed[name] = found
+        return True
 
     def finish(self, keep: Iterable[str] = ()) -> None:
         """Remove what earlier runs wrote and this one did not, so that nothing stale remains."""

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 
 from acinus.analyses.base import Analysis, Column, Distribution, Row, Sums
 from acinus.study import statistics
+from acinus.study.measuring import Measured
 from acinus.study.options import StudyOptions
 from acinus.study.samples import Sample
 from acinus.study.task import Outcome
@@ -29,6 +30,7 @@ class Study:
     groups: pd.DataFrame
     comparisons: pd.DataFrame
     details: dict[str, pd.DataFrame]  # Further tables, such as chords or fields.
+    uncorrected: "Study | None" = None  # The same study without manual corrections, if there are any.
     set_aside: list[str] = field(default_factory=list)  # New names of files that were in the way.
 
     @property
@@ -106,12 +108,24 @@ def tabulate(
     )
 
 
+def tabulate_with_corrections(
+    analysis: Analysis, options: StudyOptions, samples: Mapping[str, Sample], measured: Measured
+) -> Study:
+    study = tabulate(analysis, options, samples, measured.corrected)
+    if not measured.corrections:
+        return study
+    plain = tabulate(analysis, options, samples, measured.automatic)
+    edits = pd.DataFrame([{"image": image, **row} for image, own in measured.corrections.items() for row in own.rows()])
+    without = {f"{name}_uncorrected": plain.tables[name] for name in ("images", "animals", "comparisons")}
+    return replace(study, uncorrected=plain, details=study.details | {"corrections": edits} | without)
+
+
 def _image_row(outcome: Outcome, sample: Sample, columns: Sequence[Column]) -> Row:
     return {
         "image": outcome.image,
         "animal": sample.animal,
         "group": sample.group,
-        "status": "failed" if outcome.error else "ok",
+        "status": outcome.status,
         "message": outcome.error or " ".join(flag.message for flag in outcome.flags),
         "flags": ";".join(dict.fromkeys(flag.code for flag in outcome.flags)),
         "mpp": outcome.scale.mean if outcome.scale else math.nan,
@@ -132,7 +146,7 @@ def _animal_row(outcomes: Sequence[Outcome], sample: Sample, columns: Sequence[C
         "group": sample.group,
         "images": len(outcomes) - failed,
         "images_failed": failed,
-        "message": f"{failed} of {len(outcomes)} images could not be measured." if failed else "",
+        "message": f"{failed} of {len(outcomes)} images could not be measured or were excluded." if failed else "",
         **values_of(columns, _pooled(outcomes), sample),
     }
 

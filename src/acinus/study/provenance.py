@@ -1,7 +1,7 @@
 """run.json: what is needed to repeat a run."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,19 @@ from acinus.version import __version__
 FORMAT_VERSION = 1
 
 
+def _absolute(values: dict[str, Any], files: Iterable[Path | str | None]) -> dict[str, Any]:
+    """So that the run can be repeated from any folder."""
+    named = {Path(file) for file in files if file}
+    return {key: str(Path(v).absolute()) if isinstance(v, str) and Path(v) in named else v for key, v in values.items()}
+
+
 def describe_run(
-    analysis: Analysis, options: StudyOptions, entries: Sequence[Entry], outcomes: Sequence[Outcome]
+    analysis: Analysis,
+    options: StudyOptions,
+    given: Sequence[Path],
+    notice: str,
+    entries: Sequence[Entry],
+    outcomes: Sequence[Outcome],
 ) -> bytes:
     by_name = {outcome.image: outcome for outcome in outcomes}
     record = {
@@ -27,8 +38,10 @@ def describe_run(
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "analysis": analysis.name,
         "main_measure": analysis.main_column.name,
-        "settings": analysis.settings.model_dump(),
-        "options": options.model_dump(),
+        "given": [str(path.absolute()) for path in given],
+        "notice": notice,
+        "settings": _absolute(analysis.settings.model_dump(), analysis.model_files().values()),
+        "options": _absolute(options.model_dump(), (options.samples, options.annotations)),
         "models": {
             role: {"file": path.name, "sha256": checksum(path)} for role, path in analysis.model_files().items()
         },
@@ -41,6 +54,8 @@ def describe_run(
                 "group": entry.sample.group,
                 "scale": scale._asdict() if (scale := by_name[entry.file.name].scale) else None,
                 "size": by_name[entry.file.name].size,
+                "measured": not by_name[entry.file.name].error,
+                "flagged": bool(by_name[entry.file.name].warnings),
                 "annotations": str(entry.annotations.absolute()) if entry.annotations else None,
             }
             for entry in entries

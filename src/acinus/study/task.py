@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 
 from acinus.analyses.base import Analysis, Flag, Job, Layer, Measurement, Row
-from acinus.analyses.pictures import Legend
+from acinus.analyses.overlays import Legend
 from acinus.errors import AcinusError
 from acinus.images.annotations import read_annotations
 from acinus.images.files import ImageFile, open_source
@@ -30,6 +30,7 @@ class Task:
     analysis: Analysis
     scales: Sequence[Scale]
     annotations: Path | None
+    corrections: Sequence[Region]
     staging: Path | None  # Where its files go, if anywhere.
     save_masks: bool
 
@@ -53,7 +54,16 @@ class Outcome:
     flags: list[Flag] = field(default_factory=list)
     tables: dict[str, list[Row]] = field(default_factory=dict)
     pictures: list[SavedPicture] = field(default_factory=list)
+    is_excluded: bool = False
     files: list[str] = field(default_factory=list)  # Below the results folder.
+
+    @property
+    def status(self) -> str:
+        return "excluded" if self.is_excluded else "failed" if self.error else "ok"
+
+    @property
+    def warnings(self) -> str:
+        return self.error or " ".join(flag.message for flag in self.flags if flag.serious)
 
 
 def measure_source(
@@ -70,7 +80,7 @@ def run_task(task: Task, threads: int) -> Outcome:
     """A fault in one image never stops the others."""
     outcome = Outcome(task.file.name)
     try:
-        drawn = read_annotations(task.annotations) if task.annotations else []
+        drawn = [*(read_annotations(task.annotations) if task.annotations else []), *task.corrections]
         with closing(open_source(task.file.path, task.file.scene)) as source:
             outcome.scale = next(iter(task.scales), source.scale)
             outcome.size = source.levels[0].width, source.levels[0].height
@@ -78,7 +88,7 @@ def run_task(task: Task, threads: int) -> Outcome:
             if task.staging:
                 _save_files(task, task.staging, measurement, outcome, threads)
     except AcinusError as error:
-        return Outcome(outcome.image, str(error), outcome.scale)
+        return Outcome(outcome.image, str(error), outcome.scale, outcome.size)
     except MemoryError:
         return Outcome(outcome.image, "The computer ran out of memory. Use fewer --workers.", outcome.scale)
     except OSError:

@@ -1,7 +1,7 @@
-"""The map of what is parenchyma and what is not, from whichever method was chosen and what the user drew."""
+"""The map of what is parenchyma and what is not, from whichever method was chosen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -48,6 +48,12 @@ class CompartmentMap:
     def lung_mm2(self) -> float:
         return sum(area for c, area in self.areas_mm2.items() if c not in (Compartment.GLASS, Compartment.IGNORE))
 
+    def with_drawn(self, drawn: Sequence[Region]) -> "CompartmentMap":
+        labels = self.labels.copy() if drawn else self.labels
+        for region in drawn:
+            paint(labels, self.grid, region.shape, FROM_REGION[region.name])
+        return replace(self, labels=labels)
+
     def regions(self) -> list[Region]:
         present = (c for c, area in self.areas_mm2.items() if area and c != Compartment.GLASS)
         return [region for c in present for region in trace(self.labels == c.value, self.grid, c.region_name)]
@@ -78,7 +84,6 @@ def compartment_model(method: str) -> Model | None:
 def map_compartments(
     survey: Survey,
     model: Model | None,
-    drawn: Sequence[Region] = (),
     threads: int = 1,
     mark_solid: bool = True,
 ) -> CompartmentMap:
@@ -98,6 +103,4 @@ def map_compartments(
     if mark_solid:
         labels[solid_patches(stain, labels == Compartment.PARENCHYMA.value, grid.mpp)] = Compartment.CONSOLIDATION
     labels[(stain.ink > 0) & (labels > 0)] = Compartment.IGNORE
-    for region in drawn:
-        paint(labels, grid, region.shape, FROM_REGION[region.name])
     return CompartmentMap(grid, labels, stain, unsure_share)

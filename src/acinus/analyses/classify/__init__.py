@@ -8,6 +8,7 @@ import numpy as np
 from acinus.analyses.base import Analysis, Column, Flag, Job, Layer, Measurement, Sums
 from acinus.analyses.classify.fields import CELL_PX, Field, find_fields, model_grid
 from acinus.analyses.classify.verdict import LEAST_ABNORMAL_SHARE, UNFAMILIAR, Verdicts
+from acinus.analyses.overlays import class_overlay
 from acinus.analyses.pictures import Picture, tinted
 from acinus.errors import AcinusError
 from acinus.images.grid import Array, Grid, crop
@@ -147,6 +148,9 @@ class Classify(Analysis):
                 for index, stem in enumerate([*self.card["column_names"], UNFAMILIAR])
             },
             regions=lambda: self._regions(cells, classes),
+            make_overlays=lambda: [
+                class_overlay("Classes", classes, cells, list(zip(self.verdicts.names, self._colours(), strict=True)))
+            ],
             pictures=lambda: self._pictures(image, grid, classes if len(fields) > 1 else None),
         )
 

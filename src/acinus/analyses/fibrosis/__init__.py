@@ -10,10 +10,11 @@ from acinus.analyses.fibrosis import pictures
 from acinus.analyses.fibrosis.maps import CUFF_UM, NAMES, Maps, map_collagen
 from acinus.analyses.fibrosis.patches import MOSAIC, Patch, grader_inputs, input_weights, patch_pixels, ranked_patches
 from acinus.analyses.lung import LungAnalysis, LungSettings, area_columns
+from acinus.analyses.overlays import class_overlay, mask_overlay
 from acinus.analyses.pictures import compartments_picture
 from acinus.errors import AcinusError
 from acinus.images.grid import Array, enlarge
-from acinus.images.regions import paint, trace
+from acinus.images.regions import CLASS_COLOURS, paint, trace
 from acinus.models.file import Model, load_model
 from acinus.parallel import map_in_order
 from acinus.settings import setting
@@ -21,6 +22,8 @@ from acinus.tissue.classes import MAP_FACTOR
 
 # The fibrotic fractions at which grades 1, 2 and 3 begin. The paper's "none" needs a number: healthy lung has specks.
 GRADE_STARTS = (0.01, 0.10, 0.20)
+COLLAGEN_COLOUR = (0, 158, 115)
+MASS_LEGEND = [("Measured", (86, 180, 233)), ("Fibrotic mass", CLASS_COLOURS["Fibrosis"])]
 SCORE_CURVE = ((0, *GRADE_STARTS, 0.5), (0, 0.5, 1.5, 2.5, 3))
 
 
@@ -110,6 +113,7 @@ class Fibrosis(LungAnalysis):
     settings_type = FibrosisSettings
     mpp_range = (0.04, 2.6)
     too_coarse_for = "to show collagen fibres"
+    drawable = ("Fibrosis", *LungAnalysis.drawable)
     marks_solid = False
     settings: FibrosisSettings
 
@@ -183,6 +187,13 @@ class Fibrosis(LungAnalysis):
             lung.quality_flags(leaves_solid_out=False),
             layers=layers | lung.layers(),
             regions=lambda: [*lung.compartments.regions(), *trace(masses, lung.compartments.grid, "Fibrosis")],
+            make_overlays=lambda: [
+                mask_overlay(
+                    "Collagen", COLLAGEN_COLOUR, grid, layers["collagen"].read, (maps.collagen, lung.compartments.grid)
+                ),
+                class_overlay("Fibrosis", measured + masses, lung.compartments.grid, MASS_LEGEND, first=1),
+                lung.overlay(),
+            ],
             pictures=lambda: [
                 compartments_picture(lung.view, lung.compartments),
                 pictures.heat_map(maps),

@@ -1,5 +1,6 @@
 """Mean linear intercept: find the parenchyma, tell air from tissue, and lay a protocol's test lines."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -12,7 +13,8 @@ from acinus.analyses.mli.guideline import Guideline
 from acinus.analyses.mli.protocol import Protocol
 from acinus.analyses.mli.settings import MliSettings
 from acinus.analyses.mli.ten_lines import TenLines
-from acinus.analyses.pictures import OUTLINE_COLOUR, Picture, compartments_picture, outlined_close_up
+from acinus.analyses.overlays import Overlay, mask_overlay
+from acinus.analyses.pictures import MARK_COLOUR, OUTLINE_COLOUR, Picture, compartments_picture, outlined_close_up
 from acinus.errors import AcinusError
 from acinus.images.grid import Array, Box
 from acinus.models.file import load_model
@@ -60,7 +62,10 @@ class Mli(LungAnalysis):
         lung = self.find_lung(job)
         finder = self.air_finder(lung)
         _refuse_if_not_aerated(lung)
-        counted = self.protocol.measure(lung, finder, job)
+        # Otsu's threshold comes from the parenchyma, so a correction can change every tile.
+        counted = self.protocol.measure(
+            lung, finder, replace(job, memo=None) if isinstance(finder, GreyThreshold) else job
+        )
         flags = lung.quality_flags()
         if job.image.scale.mean > COARSE_MPP:
             flags.append(
@@ -83,11 +88,8 @@ class Mli(LungAnalysis):
             counted.tables,
             {"air": Layer(lung.survey.grid, air)} | lung.layers() | counted.layers,
             lung.compartments.regions,
-            lambda: [
-                compartments_picture(lung.view, lung.compartments),
-                _inset(lung, finder),
-                *counted.pictures(),
-            ],
+            lambda: [compartments_picture(lung.view, lung.compartments), _inset(lung, finder), *counted.pictures()],
+            lambda: [lung.overlay(), _septa_overlay(lung, finder), *counted.overlays],
         )
 
     def air_finder(self, lung: Lung) -> AirFinder:
@@ -141,6 +143,16 @@ def _refuse_if_not_aerated(lung: Lung) -> None:
             "No inflated parenchyma was found: the tissue is solid lung, an airway or another organ. If the image does "
             "show alveoli, check its pixel size, or draw them and use --annotations."
         )
+
+
+def _septa_overlay(lung: Lung, finder: AirFinder) -> Overlay:
+    compartments = lung.compartments
+    from_afar = compartments.stain.share * (compartments.labels == Compartment.PARENCHYMA.value)
+
+    def septa(box: Box) -> Array:
+        return np.asarray(compartments.mask(Compartment.PARENCHYMA, box) > finder.air(box))
+
+    return mask_overlay("Septa", MARK_COLOUR, lung.survey.grid, septa, (from_afar, compartments.grid))
 
 
 def _inset(lung: Lung, finder: AirFinder) -> Picture:

@@ -8,6 +8,7 @@ import numpy as np
 from acinus.analyses.base import Column, Distribution, Flag, Job, Layer, Measurement, Sums, ratio
 from acinus.analyses.lung import Lung
 from acinus.analyses.mli.protocol import Protocol
+from acinus.analyses.overlays import heat_overlay
 from acinus.analyses.pictures import Picture, heat_picture
 from acinus.images.grid import Array, Box, crop
 from acinus.measure.airspaces import Pieces, diameter_sums, find_pieces, fit_chances
@@ -145,12 +146,17 @@ class Chords(Protocol):
         blocks = grid.coarser(BLOCK_PX)
         counts = np.zeros((4, *blocks.shape), np.int32)
 
-        def measure_tile(tile: Box) -> tuple[list[tuple[Runs, Runs]], Pieces]:
+        def measure_afresh(tile: Box) -> tuple[Array, list[tuple[Runs, Runs]], Pieces]:
             held = tile.grown(1).clipped(grid.box)
             region = compartments.mask(Compartment.PARENCHYMA, held)
             states = pixel_states(finder.air(held), region, held, tile.grown(1), grid.box)
-            counts[(slice(None), *tile.coarser(BLOCK_PX).slices)] = count_blocks(states)
-            return find_runs(states, tile), find_pieces(states, tile)
+            return count_blocks(states), find_runs(states, tile), find_pieces(states, tile)
+
+        def measure_tile(tile: Box) -> tuple[list[tuple[Runs, Runs]], Pieces]:
+            labels = crop(compartments.labels, tile.grown(1).coarser(MAP_FACTOR))
+            own, runs, pieces = job.remembered((tile, labels.tobytes()), lambda: measure_afresh(tile))
+            counts[(slice(None), *tile.coarser(BLOCK_PX).slices)] = own
+            return runs, pieces
 
         tiles = [tile for tile in grid.box.tiles(job.tile_px) if compartments.has_parenchyma(tile.grown(1))]
         runs, pieces = zip(*map_in_order(measure_tile, tiles, job.threads), strict=True)
@@ -165,6 +171,7 @@ class Chords(Protocol):
             {**sums, "chords": chord_histogram(runs, mpp)},
             _diameter_flags(sums),
             layers={"local_lm_um": Layer(blocks, lambda box: crop(local_lm, box))},
+            make_overlays=lambda: [heat_overlay("Local Lm (µm)", _on_scale(local_lm), blocks, MAP_TICKS)],
             pictures=lambda: [_local_lm_picture(lung, local_lm)],
         )
 
@@ -202,14 +209,19 @@ def _diameter_flags(sums: Sums) -> list[Flag]:
     return flags
 
 
-def _local_lm_picture(lung: Lung, local_lm: Array) -> Picture:
+def _on_scale(lm_um: Array) -> Array:
     """The scale is the same for every image, so that maps can be compared."""
-    low, high = np.log(MAP_TICKS_UM[0]), np.log(MAP_TICKS_UM[-1])
+    return np.asarray(
+        np.log(np.maximum(lm_um, 1) / MAP_TICKS_UM[0]) / np.log(MAP_TICKS_UM[-1] / MAP_TICKS_UM[0]), np.float32
+    )
+
+
+MAP_TICKS = list(zip(map(str, MAP_TICKS_UM), _on_scale(np.array(MAP_TICKS_UM)), strict=True))
+
+
+def _local_lm_picture(lung: Lung, local_lm: Array) -> Picture:
     # Blocks outside the parenchyma take a neighbour's value, or smoothing would darken the rim.
     filled = np.where(np.isnan(local_lm), cv2.dilate(np.nan_to_num(local_lm), np.ones((3, 3), np.uint8)), local_lm)
-    shares = lung.view.resampled(
-        ((np.log(np.maximum(filled, 1)) - low) / (high - low)).astype(np.float32), BLOCK_PX, smooth=True
-    )
+    shares = lung.view.resampled(_on_scale(filled), BLOCK_PX, smooth=True)
     shown = lung.view.resampled(lung.compartments.labels, MAP_FACTOR) == Compartment.PARENCHYMA.value
-    ticks = [(str(tick), (np.log(tick) - low) / (high - low)) for tick in MAP_TICKS_UM]
-    return heat_picture(lung.view, shares, shown, "local-lm", "Local Lm (µm)", ticks)
+    return heat_picture(lung.view, shares, shown, "local-lm", "Local Lm (µm)", MAP_TICKS)

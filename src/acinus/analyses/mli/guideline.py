@@ -7,6 +7,7 @@ import numpy as np
 from acinus.analyses.base import Column, Flag, Job, Measurement, Row, Sums, ratio, total
 from acinus.analyses.lung import Lung
 from acinus.analyses.mli.protocol import Protocol
+from acinus.analyses.overlays import line_overlay
 from acinus.analyses.pictures import LINE_COLOUR, MARK_COLOUR, Picture, close_up, draw_test_line, gallery
 from acinus.errors import AcinusError
 from acinus.images.grid import Array, Box, Grid, enlarge
@@ -28,6 +29,7 @@ REASONS = {
     Compartment.CONSOLIDATION: "consolidation",
     Compartment.IGNORE: "ignored",
 }
+LEGEND = [("Accepted", LINE_COLOUR), ("Rejected", (213, 94, 0)), ("Septum crossed", MARK_COLOUR)]
 GALLERY_FIELDS, GALLERY_COLUMNS, GALLERY_ZOOM = 12, 4, 2
 
 
@@ -89,7 +91,12 @@ class Guideline(Protocol):
             if touched[Compartment.GLASS] == line.width:
                 return None
             reason = next((text for compartment, text in REASONS.items() if touched[compartment]), "")
-            return Field(number, line, reason, np.empty(0) if reason else septa_crossed(finder.air(line)[0]))
+            return Field(
+                number,
+                line,
+                reason,
+                np.empty(0) if reason else job.remembered(line, lambda: septa_crossed(finder.air(line)[0])),
+            )
 
         lines = guidelines(lung.survey.grid, (self.settings.grid_offset_x, self.settings.grid_offset_y))
         fields = [field for field in map_in_order(judge, enumerate(lines, 1), job.threads) if field]
@@ -114,7 +121,12 @@ class Guideline(Protocol):
         if not counts.any():
             flags.append(Flag("no_septa", "MLI is empty: no line crossed a septum."))
         rows = [_row(lung.survey.grid, field) for field in fields]
-        return Measurement(sums, flags, {"fields": rows}, pictures=lambda: _galleries(lung, fields))
+        overlay = line_overlay(
+            lung.survey.grid, [(field.line, field.septa, bool(field.reason)) for field in fields], LEGEND
+        )
+        return Measurement(
+            sums, flags, {"fields": rows}, pictures=lambda: _galleries(lung, fields), make_overlays=lambda: [overlay]
+        )
 
     def methods(self) -> str:
         return (

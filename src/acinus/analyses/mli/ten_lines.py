@@ -5,6 +5,7 @@ import numpy as np
 from acinus.analyses.base import Column, Job, Measurement, Sums, ratio, total
 from acinus.analyses.lung import Lung
 from acinus.analyses.mli.protocol import Protocol
+from acinus.analyses.overlays import line_overlay
 from acinus.analyses.pictures import LINE_COLOUR, MARK_COLOUR, Picture, draw_test_line
 from acinus.errors import AcinusError
 from acinus.images.grid import Array, Box
@@ -13,6 +14,8 @@ from acinus.measure.lines import transitions
 from acinus.parallel import map_in_order
 from acinus.tissue.airspace import AirFinder
 from acinus.tissue.classes import Compartment
+
+LEGEND = [("Line", LINE_COLOUR), ("Transition", MARK_COLOUR)]
 
 
 def _error(sums: Sums) -> float:
@@ -94,7 +97,15 @@ class TenLines(Protocol):
             }
             for index, y in enumerate(rows)
         ]
-        return Measurement(sums, tables={"lines": table}, pictures=lambda: [_picture(lung, rows, places)])
+        overlay = line_overlay(
+            grid, [(Box(0, y, grid.width, y + 1), own, 0) for y, own in zip(rows, places, strict=True)], LEGEND
+        )
+        return Measurement(
+            sums,
+            tables={"lines": table},
+            pictures=lambda: [_picture(lung, rows, places)],
+            make_overlays=lambda: [overlay],
+        )
 
     def methods(self) -> str:
         gap = self.settings.min_gap_um
@@ -117,4 +128,4 @@ def _picture(lung: Lung, rows: list[int], places: tuple[Array, ...]) -> Picture:
             list((found - view.box.left) / view.factor - 0.5),
             4,
         )
-    return Picture("lines", "Test lines", rgb, view.width_um, [("Line", LINE_COLOUR), ("Transition", MARK_COLOUR)])
+    return Picture("lines", "Test lines", rgb, view.width_um, LEGEND)

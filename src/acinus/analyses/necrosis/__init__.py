@@ -70,6 +70,7 @@ class Necrosis(LungAnalysis):
     settings_type = NecrosisSettings
     mpp_range = (0.04, 7.1)
     too_coarse_for = "to tell solid tissue from airspaces"
+    drawable = ("Lesion", "Necrosis", "Debris", "Parenchyma", "Airway", "Vessel", "Other", "Ignore", "Glass")
     marks_solid = False
     settings: NecrosisSettings
 
@@ -145,6 +146,7 @@ class Necrosis(LungAnalysis):
             layers | lung.layers(),
             findings.regions,
             lambda: [compartments_picture(lung.view, lung.compartments), findings.overview(), *findings.gallery(rows)],
+            lambda: [findings.overlay(), lung.overlay()],
         )
 
     def methods(self) -> str:

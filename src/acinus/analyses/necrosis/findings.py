@@ -7,7 +7,8 @@ import numpy as np
 
 from acinus.analyses.base import Row
 from acinus.analyses.lung import Lung
-from acinus.analyses.pictures import Legend, Picture, brightened, edge_of, gallery, tinted
+from acinus.analyses.overlays import Legend, Overlay, class_overlay
+from acinus.analyses.pictures import Picture, brightened, edge_of, gallery, tinted
 from acinus.images.grid import Array, Box
 from acinus.images.regions import Region, trace
 from acinus.tissue.classes import MAP_FACTOR, Compartment
@@ -67,6 +68,10 @@ class Findings:
             *around.regions(),
             *(region for name, mask in self.masks.items() for region in trace(mask, compartments.grid, name)),
         ]
+
+    def overlay(self) -> Overlay:
+        classes = np.maximum.reduce([mask * np.uint8(value) for value, mask in enumerate(self.masks.values(), 1)])
+        return class_overlay("Lesions", classes, self.lung.compartments.grid, list(OUTLINES.items()), first=1)
 
     def overview(self) -> Picture:
         view, rgb = self.lung.view, self.lung.view.rgb

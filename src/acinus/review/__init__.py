@@ -1,0 +1,1 @@
+"""The local web app: run a study, inspect and correct it, and count by hand."""

@@ -1,0 +1,116 @@
+"""A results folder that is open in the app. Until someone unblinds, its images are known only by number."""
+
+import hashlib
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from acinus.agreement.ratings import Results
+from acinus.analyses import analysis_named
+from acinus.analyses.base import Analysis, Job, Measurement, Row
+from acinus.api import run_study
+from acinus.errors import AcinusError
+from acinus.images.annotations import read_annotations
+from acinus.images.files import open_source
+from acinus.images.image import Image
+from acinus.images.source import UNCALIBRATED, Scale
+from acinus.study.calibration import check_scale
+from acinus.study.corrections import Corrections, unblinding_journal
+from acinus.study.journal import append
+from acinus.study.measuring import Progress
+from acinus.study.runner import core_count
+
+OPEN_IMAGES = 3
+
+
+def shuffled_place(*parts: object) -> bytes:
+    """A sort key that is the same every time, and says nothing of names or groups."""
+    return hashlib.sha256(repr(parts).encode()).digest()
+
+
+@dataclass
+class OpenImage:
+    image: Image
+    memo: dict[Any, Any] = field(default_factory=dict)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    measured: tuple[int, Measurement] | None = None  # With the revision that it shows.
+
+
+class Workspace:
+    def __init__(self, folder: Path) -> None:
+        self.results = Results.read(folder.absolute())
+        self.folder = self.results.folder
+        self._inputs = self.results.inputs
+        self.names = sorted(self._inputs, key=shuffled_place)
+        self.blinded = True
+        self.fields: list[Row] = []  # To count by hand, once they are prepared.
+        self.writing = threading.Lock()
+        self._open: OrderedDict[int, OpenImage] = OrderedDict()
+        self._opening = threading.Lock()
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        kind = analysis_named(self.results.run["analysis"])
+        return kind(kind.settings_type.checked(self.results.run["settings"]))
+
+    def name(self, number: int) -> str:
+        if not 1 <= number <= len(self.names):
+            raise AcinusError(f"There is no image {number}.")
+        return self.names[number - 1]
+
+    def entry(self, number: int) -> dict[str, Any]:
+        return self._inputs[self.name(number)]
+
+    def corrections(self, number: int) -> Corrections:
+        return Corrections.of(self.folder, self.name(number))
+
+    def unblind(self, who: str) -> None:
+        with self.writing:
+            if self.blinded:
+                append(unblinding_journal(self.folder), who=who)
+                self.blinded = False
+
+    def opened(self, number: int) -> OpenImage:
+        with self._opening:
+            if number not in self._open:
+                entry = self.entry(number)
+                scale = Scale(**entry["scale"]) if entry["scale"] else UNCALIBRATED
+                self._open[number] = OpenImage(Image(open_source(Path(entry["path"]), entry["scene"]), scale))
+            self._open.move_to_end(number)
+            if len(self._open) > OPEN_IMAGES:
+                self._open.popitem(last=False)
+            return self._open[number]
+
+    def measurement(self, number: int) -> Measurement:
+        """As a run would give it now. Only what a correction touched is worked out again."""
+        opened, annotations = self.opened(number), self.entry(number)["annotations"]
+        with opened.lock:
+            corrections = self.corrections(number)
+            if not opened.measured or opened.measured[0] != len(corrections.records):
+                if self.analysis.mpp_range and not opened.image.scale.is_known:
+                    raise AcinusError("The image has no pixel size. Run the study again with one.")
+                check_scale(opened.image, self.analysis)
+                drawn = [*(read_annotations(Path(annotations)) if annotations else []), *corrections.regions()]
+                job = Job(opened.image, drawn, core_count(None), memo=opened.memo)
+                opened.measured = len(corrections.records), self.analysis.measure(job)
+            return opened.measured[1]
+
+    def run_again(self, progress: Progress) -> None:
+        run = self.results.run
+        run_study(
+            run["analysis"],
+            run["given"],
+            self.folder,
+            notice=run["notice"],
+            progress=progress,
+            **run["settings"],
+            **run["options"],
+        )
+        if Results.read(self.folder).inputs.keys() != self._inputs.keys():
+            raise AcinusError(
+                "The results are up to date, but the study's images have changed. Start acinus review again."
+            )
+        self.results = Results.read(self.folder)
