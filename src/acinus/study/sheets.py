@@ -102,7 +102,9 @@ def _worksheets(path: Path) -> Iterator[tuple[str, Iterable[Sequence[object]]]]:
         for name in workbook.sheet_names:
             yield (
                 name,
-                workbook.get_sheet_by_name(name).to_python(skip_empty_area=False, nrows=MAX_ROWS + MAX_TITLE_ROWS + 1),
+                workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False, nrows=MAX_ROWS + MAX_TITLE_ROWS + 1
+                ),
             )
 
 

@@ -29,6 +29,7 @@ class CompartmentMap:
     labels: Array
     stain: Stain
     unsure_share: float = 0.0  # Of the lung.
+    drawn: Sequence[Region] = ()
 
     def mask(self, compartment: Compartment, box: Box) -> Array:
         """1 in a compartment, on the working grid."""
@@ -52,7 +53,7 @@ class CompartmentMap:
         labels = self.labels.copy() if drawn else self.labels
         for region in drawn:
             paint(labels, self.grid, region.shape, FROM_REGION[region.name])
-        return replace(self, labels=labels)
+        return replace(self, labels=labels, drawn=drawn)
 
     def regions(self) -> list[Region]:
         present = (c for c, area in self.areas_mm2.items() if area and c != Compartment.GLASS)

@@ -21,6 +21,7 @@ from acinus.tissue.collagen import (
     stained_pixels,
 )
 from acinus.tissue.components import Components, disc
+from acinus.tissue.engulfed import STRUCTURES, engulfed
 
 TILE_PX = 1024
 CUFF_UM = 25  # Collagen this near an airway, a vessel or the pleura is normal.
@@ -40,23 +41,31 @@ class Maps:
     tissue: Array  # Shares of each pixel, from 0 to 255.
     collagen: Array
 
-    def _near(self, *compartments: Compartment) -> Array:
-        grid, labels = self.lung.compartments.grid, self.lung.compartments.labels
-        return np.asarray(cv2.dilate(np.isin(labels, compartments).view(np.uint8), disc(grid.pixels(2 * CUFF_UM))) > 0)
+    def _near(self, mask: Array) -> Array:
+        return np.asarray(cv2.dilate(mask.view(np.uint8), disc(self.lung.compartments.grid.pixels(2 * CUFF_UM))) > 0)
+
+    @cached_property
+    def _dense(self) -> Array:
+        window = (self.lung.compartments.grid.pixels(DENSE_WINDOW_UM) | 1,) * 2
+        return np.asarray(cv2.blur(self.tissue, window) > 255 * DENSE_SHARE)
 
     @cached_property
     def _alveolar(self) -> Array:
-        return np.isin(self.lung.compartments.labels, (Compartment.PARENCHYMA, Compartment.CONSOLIDATION))
+        compartments = self.lung.compartments
+        parenchyma = np.isin(compartments.labels, (Compartment.PARENCHYMA, Compartment.CONSOLIDATION))
+        return np.asarray(parenchyma | engulfed(compartments, self._dense))
 
     @cached_property
     def cuffs(self) -> Array:
         """Airways, vessels and other tissue, with the parenchyma around them."""
-        tubes = Compartment.AIRWAY, Compartment.VESSEL, Compartment.OTHER
-        return np.asarray(self._near(*tubes) & (self._alveolar | np.isin(self.lung.compartments.labels, tubes)))
+        tubes = np.isin(self.lung.compartments.labels, STRUCTURES) & ~self._alveolar
+        return np.asarray(self._near(tubes) & (self._alveolar | tubes))
 
     @cached_property
     def pleura(self) -> Array:
-        return np.asarray(self._near(Compartment.GLASS) & self._alveolar & ~self.cuffs)
+        return np.asarray(
+            self._near(self.lung.compartments.labels == Compartment.GLASS.value) & self._alveolar & ~self.cuffs
+        )
 
     @cached_property
     def measured(self) -> Array:
@@ -66,11 +75,9 @@ class Maps:
     def masses(self) -> Array:
         """Dense, collagen-rich parenchyma."""
         grid = self.lung.compartments.grid
-        small, large = ((grid.pixels(window) | 1,) * 2 for window in (DENSE_WINDOW_UM, RICH_WINDOW_UM))
-        width = grid.pixels(NARROWEST_MASS_UM)
+        large, width = (grid.pixels(RICH_WINDOW_UM) | 1,) * 2, grid.pixels(NARROWEST_MASS_UM)
         # The window takes about a pixel off each side of a mass, and the larger disc puts it back.
-        dense: Array = (cv2.blur(self.tissue, small) > 255 * DENSE_SHARE).view(np.uint8)
-        dense = cv2.dilate(cv2.erode(dense, disc(width - 2)), disc(width)) * self.measured
+        dense = cv2.dilate(cv2.erode(self._dense.view(np.uint8), disc(width - 2)), disc(width)) * self.measured
         # A cuff's own collagen must not make the tissue beside it rich.
         collagen, tissue = (cv2.boxFilter(share * dense, cv2.CV_32F, large) for share in (self.collagen, self.tissue))
         masses: Array = dense * (collagen > RICH_SHARE * tissue)

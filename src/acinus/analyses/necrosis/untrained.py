@@ -12,6 +12,7 @@ from acinus.tissue import nuclei
 from acinus.tissue.classes import MAP_FACTOR, Compartment
 from acinus.tissue.compartments import spread_squares
 from acinus.tissue.components import Components, disc
+from acinus.tissue.engulfed import engulfed
 from acinus.tissue.nuclei import Cellularity
 
 # Sizes are in pixels of the compartment map, which are 4 µm.
@@ -35,23 +36,11 @@ def solid_tissue(lung: Lung) -> Array:
     labels, share = lung.compartments.labels, lung.compartments.stain.share
     dense = cv2.blur(share, (SOLID_WINDOW,) * 2) > 255 * SOLID_SHARE
     searched = np.isin(labels, (Compartment.PARENCHYMA, Compartment.CONSOLIDATION))
-    searched |= _engulfed(labels, dense, dense & searched)
+    searched |= engulfed(lung.compartments, dense)
     solid = cv2.morphologyEx((dense & searched).view(np.uint8), cv2.MORPH_OPEN, disc(NARROWEST_LESION))
     # The window takes a few pixels off each side.
     solid = cv2.erode(cv2.dilate(solid, disc(WIDEST_GAP + 8)), disc(WIDEST_GAP))
     return np.asarray((solid > 0) & searched)
-
-
-def _engulfed(labels: Array, dense: Array, solid: Array) -> Array:
-    """To the network, a necrotic centre can look like a vessel full of blood. It is solid, and lies in a lesion."""
-    structures = np.isin(labels, (Compartment.AIRWAY, Compartment.VESSEL, Compartment.OTHER)).view(np.uint8)
-    parts, rims = Components(structures, connectivity=8), Components(cv2.dilate(structures, disc(5)), connectivity=8)
-    around = (structures == 0) & (labels != Compartment.GLASS.value)
-    in_lesion = 2 * rims.count_in(solid) >= rims.count_in(around)
-    engulfed = np.zeros(labels.shape, bool)
-    rims.paint(engulfed, in_lesion & (rims.count_in(solid) > 0), True)
-    parts.paint(engulfed, parts.count_in(dense) < 0.7 * parts.area, False)
-    return np.asarray(engulfed & (structures > 0))
 
 
 def evenly_lit(lung: Lung, box: Box) -> Array:

@@ -1,0 +1,47 @@
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from acinus.api import configure
+from acinus.simulate.study import as_tiff
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def test_the_python_examples_run(lobe, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("slides").mkdir()
+    Path("slides/lobe.tif").write_bytes(as_tiff(lobe[1], 1.0))
+    Path("animals.csv").write_text("image,animal,group\nlobe,1,air")
+    names = {}
+    exec("\n".join(blocks(ROOT / "docs/python.md", "python")), names)
+    assert names["study"].animals["lm_um"][0] == pytest.approx(lobe[0].truth.lm_um, rel=0.03)
+
+
+def test_the_settings_example_is_valid(tmp_path):
+    (tmp_path / "lab.toml").write_text(blocks(ROOT / "docs/inputs.md", "toml")[0])
+    analysis, options = configure("mli", tmp_path / "lab.toml", {})
+    assert (analysis.settings.shrinkage, options.test) == (0.8, "student")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_parse_and_links_lead_somewhere(page, tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(tmp_path)
+    for line in "".join(blocks(page, "sh")).splitlines():
+        if line.startswith("acinus ") and "demo" not in line:
+            status, printed = cli(*shlex.split(line, comments=True)[1:])
+            assert (status, printed[:8]) == (2, "acinus: ")  # Only its files are missing.
+    for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            assert anchor in [
+                h.lower().replace(" ", "-") for h in re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            ]

@@ -1,0 +1,196 @@
+import io
+import json
+import struct
+
+import cv2
+import numpy as np
+import openslide
+import pytest
+import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image as Pillow
+
+import acinus
+from acinus import AcinusError
+from acinus.images.files import find_images, open_source
+from acinus.images.grid import Box
+from acinus.images.image import Image
+from acinus.images.slide import SlideSource
+from acinus.images.source import ArraySource, Scale, pyramid_level
+
+RGB = cv2.resize(np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8), (320, 240))
+RGB[0, 0] = 255
+
+
+def pixels(path, scene=0):
+    source = open_source(path, scene)
+    return source.read(0, source.levels[0].box, grey=False)
+
+
+def tiff(array, **options):
+    return lambda path: tifffile.imwrite(path, array, **options)
+
+
+PLANES = np.moveaxis(RGB, 2, 0)
+SAME_PIXELS = {
+    "strips.tif": tiff(RGB, rowsperstrip=7, compression="lzw"),
+    "tiles.TIF": tiff(RGB, tile=(64, 48), compression="zlib"),
+    "planar.tif": tiff(PLANES, photometric="rgb", planarconfig="separate", tile=(64, 64)),
+    "channels.ome.tif": tiff(PLANES, photometric="minisblack", metadata={"axes": "CYX"}),
+    "composite.tif": tiff(PLANES, imagej=True, metadata={"axes": "CYX"}),
+    "16-bit.tif": tiff(RGB.astype(np.uint16) * 257),
+    "12-in-16.tif": tiff(np.round(RGB * (4095 / 255)).astype(np.uint16), tile=(64, 64)),
+    "float.tif": tiff(RGB.astype(np.float32) / 255, photometric="rgb"),
+    "alpha.tif": tiff(np.dstack([RGB, np.full(RGB.shape[:2], 255, np.uint8)])),
+    "stack.tif": tiff(np.stack([RGB * 0, RGB, RGB // 2]), imagej=True, metadata={"axes": "ZYXS"}),
+    "é ü.png": lambda path: Pillow.fromarray(RGB).save(path),
+    "16-bit.png": lambda path: cv2.imwrite(str(path), RGB[..., ::-1].astype(np.uint16) * 257),
+    "webp.jpg": lambda path: Pillow.fromarray(RGB).save(path, "WEBP", lossless=True),
+    "plain.bmp": lambda path: Pillow.fromarray(RGB).save(path),
+}
+
+
+@pytest.mark.parametrize("name", SAME_PIXELS)
+def test_every_way_of_saving_gives_the_same_pixels(tmp_path, name):
+    SAME_PIXELS[name](tmp_path / name)
+    np.testing.assert_array_equal(pixels(tmp_path / name), RGB)
+
+
+@pytest.mark.parametrize("name", ["palette.png", "palette.tif"])
+def test_palette_images_show_their_colours(tmp_path, name):
+    indexed = Pillow.fromarray(RGB).quantize()
+    indexed.save(tmp_path / name)
+    np.testing.assert_allclose(pixels(tmp_path / name), np.asarray(indexed.convert("RGB")), atol=1)
+
+
+def test_unscanned_tiles_are_white(tmp_path):
+    tiles = iter([RGB[:64, :64], None])
+    tifffile.imwrite(tmp_path / "a.tif", tiles, shape=(64, 128, 3), dtype="uint8", tile=(64, 64), compression="jpeg")
+    assert (pixels(tmp_path / "a.tif")[:, 64:] == 255).all()
+
+
+KEYENCE = b'<Calibration Type="System.Double">%d</Calibration>' % struct.unpack("<Q", struct.pack("<d", 377.44))
+SCALES = [
+    *(({"resolution": (dpi, dpi), "resolutionunit": "INCH"}, None) for dpi in (72, 300, 50_800)),
+    *(({"resolution": (dpi / 2.54,) * 2, "resolutionunit": "CENTIMETER"}, None) for dpi in (72, 96, 300, 2400)),
+    ({"resolution": (45_863, 45_863), "resolutionunit": "CENTIMETER"}, 0.21804),
+    *(
+        ({"imagej": True, "resolution": (4, 4), "metadata": {"unit": unit}}, 0.25)
+        for unit in ("micron", "um", "\\u00B5m")
+    ),
+    ({"imagej": True, "resolution": (300, 300), "metadata": {"unit": "inch"}}, None),
+    ({"description": "Aperio Image Library|AppMag = 20|MPP = 0,500000", "metadata": None, "tile": (64, 64)}, 0.5),
+    ({"ome": True, "metadata": {"PhysicalSizeX": 460, "PhysicalSizeXUnit": "nm", "PhysicalSizeY": 0.46}}, 0.46),
+    ({"ome": True, "metadata": {"PhysicalSizeX": 352.78, "PhysicalSizeY": 352.78}}, None),
+]
+
+
+@pytest.mark.parametrize(("options", "mpp"), SCALES)
+def test_stated_scale(tmp_path, options, mpp):
+    tifffile.imwrite(tmp_path / "a.tif", RGB, **options)
+    scale = open_source(tmp_path / "a.tif").scale
+    assert scale is None if mpp is None else scale.mean == pytest.approx(mpp, rel=1e-4)
+
+
+def test_keyence_scale_beats_its_dpi_tag(tmp_path):
+    stream = io.BytesIO()
+    tifffile.imwrite(stream, RGB, resolution=(96, 96))
+    (tmp_path / "a.tif").write_bytes(stream.getvalue() + KEYENCE)
+    assert open_source(tmp_path / "a.tif").scale.x == pytest.approx(0.37744)
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+def test_a_photo_has_no_scale(tmp_path, name):
+    Pillow.fromarray(RGB).save(tmp_path / name, dpi=(300, 300))
+    assert open_source(tmp_path / name).scale is None
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif"])
+@pytest.mark.parametrize("kept", [0, 0.001, 0.6])
+def test_truncated_files_are_refused(tmp_path, name, kept):
+    Pillow.fromarray(RGB).save(tmp_path / name)
+    content = (tmp_path / name).read_bytes()
+    (tmp_path / name).write_bytes(content[: int(kept * len(content))])
+    with pytest.raises(AcinusError, match="truncated"):
+        acinus.mli(tmp_path / name, 1.0)
+
+
+def test_a_file_that_claims_too_much_is_refused_unread(tmp_path):
+    Pillow.fromarray(RGB).save(tmp_path / "a.bmp")
+    content = bytearray((tmp_path / "a.bmp").read_bytes())
+    content[18:26] = struct.pack("<ii", 60_000, 60_000)
+    (tmp_path / "a.bmp").write_bytes(content)
+    with pytest.raises(AcinusError, match="over the limit"):
+        open_source(tmp_path / "a.bmp")
+
+
+def test_true_downsample_of_a_level():
+    assert pyramid_level((5131, 3000), (20_525, 12_002)).downsample == (4, 4)
+    assert pyramid_level((1000, 1000), (1945, 1945)).downsample == (1.945, 1.945)
+
+
+@given(st.floats(0.11, 2), st.floats(0.11, 2), st.integers(1, 25), st.integers(1, 25))
+def test_a_pixel_is_where_its_coordinates_say_in_any_box(x_mpp, y_mpp, left, top):
+    y, x = (np.mgrid[: int(64 / y_mpp), : int(64 / x_mpp)] + 0.5) * np.array([y_mpp, x_mpp])[:, None, None]
+    image = Image(ArraySource(np.dstack([3 * x, 3 * y, 0 * x]).round().astype(np.uint8)), Scale(x_mpp, y_mpp, ""))
+    grid, box = image.grid(1.0), Box(left, top, left + 20, top + 20)
+    whole = image.read(grid, grid.box)
+    np.testing.assert_array_equal(image.read(grid, box), whole[box.slices])
+    centres = 3 * (np.arange(10, 50) + 0.5) * grid.mpp
+    np.testing.assert_allclose([whole[30, 10:50, 0], whole[10:50, 30, 1]], [centres, centres], atol=1.6)
+
+
+def test_finding_images(tmp_path):
+    skipped = ["._x.tif", "Thumbs.db", "s/Data.jpg", "old/overlays/1.jpg", "old/.acinus/x"]
+    for name in ["a/1.tif", "b/1.tif", "B.JPG", "s.mrxs", *skipped]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert [file.name for file in find_images([tmp_path])] == ["B.JPG", "a/1.tif", "b/1.tif", "s.mrxs"]
+    twice = [tmp_path / "a", tmp_path / "b", tmp_path / "a/1.tif"]
+    assert [file.name for file in find_images(twice)] == ["a/1.tif", "b/1.tif"]
+
+
+def test_each_scene_is_an_image(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as writer:
+        for name, array in (("left", RGB), ("right", RGB[:100]), ("label", RGB[:50])):
+            writer.write(array, metadata={"Name": name})
+    files = find_images([tmp_path])
+    assert [(file.name, len(pixels(file.path, file.scene))) for file in files] == [
+        ("a.ome.tif#1", 240),
+        ("a.ome.tif#2", 100),
+    ]
+
+
+def test_real_files_give_their_true_scale(data, cli):
+    status, printed = cli("info", data / "formats", "--json")
+    found = {entry["image"]: entry for entry in json.loads(printed)}
+    true = {
+        "CMU-1-Small-Region.svs": 0.499, "1065626.svs": 0.5026, "test3-TRITC 2 (560).ndpi": 0.228175,
+        "OS-1-detail.ome.tif": 0.2271, "RGB-8bit.czi": 1.083333, "S3_1Pos_2Mosaic_T1_Z1_CH1.czi#3": 1.6,
+        "cells.tif": 0.25, "sm_image.dcm": 0.499, "keyence_Image_XY01_00001_CH1.tif": 7.548836,
+        "olympus_SIS.tif": 0.000023928, "Fluorescence_RGB.czi": None, "xy_rgb__cells.tif": None,
+        "optical_Zeiss_AxioVision_RGB.tif": None, "boxes.tiff": None,
+    }  # fmt: skip
+    assert {name: found[name]["mpp"] for name in true} == {
+        n: mpp and pytest.approx(mpp, rel=1e-4) for n, mpp in true.items()
+    }
+    assert [name for name, entry in found.items() if entry["error"]] == ["vsi-ets-test-jpg2k.vsi"]
+    assert status == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "mean"), [("OS-1-detail.ome.tif", (145.5, 124.4, 180.3)), ("Fluorescence_RGB.czi", (61.1, 47.0, 10.0))]
+)
+def test_real_files_have_their_true_colours(data, name, mean):
+    assert pixels(data / "formats" / name)[:1000, :1000].mean(axis=(0, 1)) == pytest.approx(mean, abs=0.1)
+
+
+@pytest.mark.parametrize(("name", "corner"), [("CMU-1-Small-Region.svs", (900, 900)), ("1065626.svs", (8000, 7000))])
+def test_both_slide_readers_match_openslide(data, name, corner):
+    path = data / "formats" / name
+    expected = np.asarray(openslide.OpenSlide(path).read_region(corner, 0, (800, 800)).convert("L").reduce(2), float)
+    for source in (open_source(path), SlideSource(path)):
+        image = Image(source, source.scale)
+        box = Box(*corner, corner[0] + 800, corner[1] + 800).coarser(2)
+        assert np.abs(image.read(image.grid(1.0), box, grey=True) - expected).mean() < 1.5
