@@ -47,5 +47,7 @@ def serve(folder: Path | None, port: int, announce: Callable[[str], None]) -> No
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     token, port = secrets.token_urlsafe(24), listener.getsockname()[1]
     app = make_app(folder, token, port)
+    config = uvicorn.Config(app, log_level="warning")
+    config.load()
     announce(f"http://127.0.0.1:{port}/{token}/")
-    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+    uvicorn.Server(config).run([listener])
