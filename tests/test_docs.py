@@ -35,7 +35,7 @@ def test_the_settings_example_is_valid(tmp_path):
 def test_commands_parse_and_links_lead_somewhere(page, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     for line in "".join(blocks(page, "sh")).splitlines():
-        if line.startswith("acinus ") and "demo" not in line:
+        if line.startswith("acinus ") and line.split()[1] not in ("demo", "review"):  # Those need no files.
             status, printed = cli(*shlex.split(line, comments=True)[1:])
             assert (status, printed[:8]) == (2, "acinus: ")  # Only its files are missing.
     for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text("utf-8")):

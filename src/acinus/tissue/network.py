@@ -14,6 +14,8 @@ from acinus.tissue.survey import Survey
 TILE_PX = 1536
 CONTEXT_PX = 192
 BLANK_LEVEL = 225
+# In a camera field one doubtful vessel moves Lm by percents, so the network sees it turned four ways.
+FIELD_PX = 400_000
 
 
 def as_input(standardised: Array, inside: Array) -> Array:
@@ -27,6 +29,7 @@ def predict_compartments(survey: Survey, model: Model, threads: int) -> tuple[Ar
     """The compartment map, and the probability of each pixel's class from 0 to 255."""
     grid = survey.grid.coarser(MAP_FACTOR)
     labels, certainty = np.zeros(grid.shape, np.uint8), np.full(grid.shape, 255, np.uint8)
+    turns = 4 if np.prod(survey.overview.grid.shape) <= FIELD_PX else 1
 
     def predict(tile: Box) -> None:
         context = tile.grown(CONTEXT_PX).clipped(survey.overview.grid.box)
@@ -34,7 +37,7 @@ def predict_compartments(survey: Survey, model: Model, threads: int) -> tuple[Ar
         if cv2.minMaxLoc(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))[0] > BLANK_LEVEL:
             return
         wanted = tile.coarser(TO_MAP)
-        scores = class_scores(model, rgb, wanted.inside(context.coarser(TO_MAP)))
+        scores = [plane[wanted.inside(context.coarser(TO_MAP))] for plane in class_scores(model, rgb, turns)]
         certainty[wanted.slices] = best = np.maximum.reduce(scores)
         for compartment in (
             Compartment.AIRWAY,
@@ -48,11 +51,21 @@ def predict_compartments(survey: Survey, model: Model, threads: int) -> tuple[Ar
     return labels, certainty
 
 
-def class_scores(model: Model, standardised: Array, part: tuple[slice, slice]) -> list[Array]:
-    """For each class, its probability from 0 to 255 in a part of the compartment map."""
+def class_scores(model: Model, standardised: Array, turns: int) -> list[Array]:
+    """For each class, its probability from 0 to 255 on the compartment map, averaged over quarter turns."""
+    probabilities = _probabilities(model, standardised)
+    for turn in range(1, turns):
+        turned = _probabilities(model, np.ascontiguousarray(np.rot90(standardised, turn)))
+        probabilities += np.rot90(turned, -turn, axes=(1, 2))
+    return [cv2.convertScaleAbs(plane, alpha=255 / turns) for plane in probabilities]
+
+
+def _probabilities(model: Model, standardised: Array) -> Array:
     below, beside = (-side % model.card["size_multiple"] for side in standardised.shape[:2])
     inside = np.pad(np.ones(standardised.shape[:2], np.uint8), ((0, below), (0, beside)))
     padded = cv2.copyMakeBorder(standardised, 0, below, 0, beside, cv2.BORDER_CONSTANT)
     size = inside.shape[1] // TO_MAP, inside.shape[0] // TO_MAP
-    probabilities = model.predict(as_input(padded, inside)[None])[0]
-    return [cv2.resize(cv2.convertScaleAbs(plane, alpha=255), size)[part] for plane in probabilities]
+    height, width = (-(-side // TO_MAP) for side in standardised.shape[:2])
+    return np.stack(
+        [cv2.resize(plane, size)[:height, :width] for plane in model.predict(as_input(padded, inside)[None])[0]]
+    )

@@ -23,7 +23,7 @@ CORE_SIGMA, EDGE_SIGMA = 6.0, 4.5
 NARROWEST_CORE, NARROWEST_NECROSIS = 11, 15
 # Shares of the area that are nuclei: in the core of a necrosis, and at least at its edge.
 CORE_NUCLEI, EDGE_NUCLEI = 0.012, 0.025
-EDGE_OF_VIABLE = 0.75  # The edge may also have this share of the viable lesion's nuclei.
+EDGE_OF_VIABLE = 0.65  # The edge may also have this share of the viable lesion's nuclei.
 CROWDED = 0.1
 MOST_ALIGNED = 0.42  # Muscle and scar run in one direction.
 BLOOD_HUE = 1.35  # Blood absorbs this much more blue, for its green, than the slide's eosin.
