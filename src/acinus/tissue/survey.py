@@ -20,6 +20,7 @@ from acinus.tissue.white import (
     has_dark_background,
     is_steep,
     is_textured,
+    lamp_curve,
     white_map,
 )
 
@@ -110,6 +111,7 @@ def survey_image(image: Image, threads: int = 1) -> Survey:
         )
     overview, white = Overview(image, coarse, kept), white_map(cells)
     if kept is not None and is_steep(white):
+        white = np.minimum(white, lamp_curve(cells))
         for _ in range(REFINEMENTS):
             lit = at_pixels(white, CELL_PX, coarse.box)
             flattened = cv2.divide(kept, lit, scale=FLAT_LEVEL, dtype=cv2.CV_8U)

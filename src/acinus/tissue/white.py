@@ -13,6 +13,7 @@ CELL = np.dtype([(name, np.float32, 3) for name in (*RANKS, "bright", "peak")])
 CLIPPED = 254.5
 TEXTURED_CONTRAST = 0.06
 ROUGHEST_AIR = 0.04
+DARKEST_CORNER = 0.7  # Of the darkest air that was seen.
 
 
 def cell_statistics(rgb: Array) -> Array:
@@ -81,6 +82,15 @@ def white_map(cells: Array) -> Array:
     padded = np.pad(white, ((3, 3), (3, 3), (0, 0)), "reflect", reflect_type="odd")
     smooth: Array = np.clip(cv2.GaussianBlur(padded, (5, 5), 0.7)[2:-2, 2:-2], 1, None)
     return smooth
+
+
+def lamp_curve(cells: Array) -> Array:
+    """Like `white_map`, but one smooth dome. It reaches corners where the light falls too fast for air to look flat."""
+    clear = _shows_air(cells)
+    y, x = np.mgrid[-1 : clear.shape[0] + 1, -1 : clear.shape[1] + 1] / max(clear.shape)
+    terms, seen = np.dstack([np.ones_like(x), x, y, x * x, x * y, y * y]), cells["bright"][clear]
+    dome = terms @ np.linalg.lstsq(terms[1:-1, 1:-1][clear], seen)[0]
+    return np.asarray(np.clip(dome, DARKEST_CORNER * seen.min(axis=0), seen.max(axis=0)), np.float32)
 
 
 def _shows_air(cells: Array) -> Array:

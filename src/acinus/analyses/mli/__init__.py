@@ -26,7 +26,7 @@ from acinus.tissue.components import disc
 PROTOCOLS: dict[str, type[Protocol]] = {"chords": Chords, "guideline": Guideline, "ten-lines": TenLines}
 COARSE_MPP = 1.25
 SAMPLE_PX = 256
-LEAST_IN_WALLS = 0.04  # The share of all tissue that lies in the walls of airspaces.
+LEAST_IN_WALLS = 0.08  # The share of all tissue that lies in the walls of airspaces.
 FAINT_AS_NOISE = 0.06
 NOISY = 0.33
 # Air makes up more of any inflated lung than the first, and less than the second, even in emphysema.
