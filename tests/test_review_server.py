@@ -3,6 +3,7 @@
 import json
 import shutil
 import threading
+import time
 from contextlib import suppress
 
 import httpx
@@ -122,3 +123,23 @@ def test_a_rerun_measures_an_image_again_only_if_it_changed(study, tmp_path):
     assert len(first & {path.name for path in outcomes.iterdir()}) == 1
     assert (tmp_path / "results" / "images.csv").read_bytes() == (tmp_path / "fresh" / "images.csv").read_bytes()
     assert len(json.loads((tmp_path / "results" / "run.json").read_bytes())["inputs"]) == 2
+
+
+def test_a_cancelled_run_writes_no_results_and_can_be_run_again(study, measured, tmp_path):
+    images, sheet, _ = study
+    rows = pd.read_csv(sheet, dtype=str)[["image", "animal", "group"]].assign(mpp="").to_dict("records")
+    run = {"folder": str(images), "output": str(tmp_path), "analysis": "mli", "model": "", "rows": rows}
+
+    def outcome(client):
+        while (state := client.get("api/state").json()["job"]["state"]) == "running":
+            time.sleep(0.1)
+        return state
+
+    with served() as (_, client):
+        client.post("api/run", json=run).raise_for_status()
+        client.post("api/cancel").raise_for_status()
+        assert outcome(client) == "cancelled"
+        assert not (tmp_path / "images.csv").exists()
+        client.post("api/run", json=run).raise_for_status()
+        assert outcome(client) == "done"
+    assert pd.read_csv(tmp_path / "animals.csv")["lm_um"].equals(pd.read_csv(measured / "animals.csv")["lm_um"])
