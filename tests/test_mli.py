@@ -28,7 +28,7 @@ def test_simulated_lungs_come_out_true(name):
     assert result.sv_per_mm == pytest.approx(4000 / truth.lm_with_walls_um, rel=0.025)
     assert result.air_fraction == pytest.approx(truth.air_fraction, abs=0.02)
     assert result.septal_thickness_um == pytest.approx(truth.septal_thickness_um, abs=0.8)
-    assert result.d2_um == pytest.approx(truth.d2_um, rel=0.12)  # The aim is 10%, but one lost septum moves it far.
+    assert result.d2_um == pytest.approx(truth.d2_um, rel=0.12)  # The aim is 10%, but a false vessel moves it far.
     assert result.parenchyma_area_mm2 > 0.95 * lung.anatomy.frame.area / 1e6
 
 
