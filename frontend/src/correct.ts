@@ -48,7 +48,8 @@ export class RegionTools {
     [this.image, this.picked] = [image, undefined];
     this.annotator.cancelDrawing();
     this.annotator.setDrawingEnabled(false);
-    this.annotator.clearAnnotations();
+    // The library's undo stack throws on any change in a page's first 250 ms, even one that clears nothing.
+    if (this.annotator.getAnnotations().length) this.annotator.clearAnnotations();
     this.show();
   }
 
