@@ -55,7 +55,7 @@ def raters(data: Path) -> Iterator[dict[str, object]]:
             drawn = [read_rgb(folder / f"rater{n}/{path.stem}.png")[..., 0] > 0 for n in (1, 2, 3)]
             maps = analysis.maps(Job(Image(open_source(path), Scale(*[CROP_MPP * factor] * 2, "estimate"))))
             survey = maps.lung.survey
-            rgb = survey.evenly_lit(survey.image.read(survey.grid, survey.grid.box), survey.grid.box)
+            rgb = survey.read_evenly_lit(survey.grid.box)
             stained = stained_pixels([rgb])
             finders = [
                 replace(CollagenFinder.fitted_to(stained, replace(DYES["trichrome"], hue=h)), margin=m)

@@ -53,7 +53,7 @@ def normalised_tiles(survey: Survey, lung: Array) -> Iterator[tuple[Box, Box, Ar
 
 def brightness_and_redness(survey: Survey, box: Box, matrix: Array) -> tuple[Array, Array]:
     """Brightness is 0 where a pixel is too coloured to be white."""
-    rgb = normalise(survey.evenly_lit(survey.image.read(survey.grid, box), box), matrix)
+    rgb = normalise(survey.read_evenly_lit(box), matrix)
     red, green, blue = cv2.split(rgb)
     darkest, brightest = cv2.min(cv2.min(red, green), blue), cv2.max(cv2.max(red, green), blue)
     brightness = darkest * (brightest - darkest <= LARGEST_TINT_OF_WHITE)

@@ -81,6 +81,9 @@ class Survey:
         """Working pixels as under an even, white lamp."""
         return cv2.divide(rgb, at_pixels(cv2.convertScaleAbs(self.white), cell_px, box), scale=255)
 
+    def read_evenly_lit(self, box: Box) -> Array:
+        return self.evenly_lit(self.image.read(self.grid, box), box)
+
     def standardised(self, rgb: Array, box: Box) -> Array:
         """Overview pixels as under an even, white lamp and a stain of standard strength."""
         exponent = np.clip(STANDARD_STRENGTH / self.strength, 0.3, 3.0)

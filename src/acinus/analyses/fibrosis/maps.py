@@ -86,20 +86,16 @@ class Maps:
         return np.asarray(masses > 0)
 
     def masks(self, box: Box) -> tuple[Array, Array]:
-        return self.finder.masks(density_of(_evenly_lit(self.lung, box)))
+        return self.finder.masks(density_of(self.lung.survey.read_evenly_lit(box)))
 
     def area_mm2(self, share: Array, where: Array) -> float:
         return float(share.sum(where=where, dtype=np.int64)) / 255 * self.lung.compartments.grid.pixel_mm2
 
 
-def _evenly_lit(lung: Lung, box: Box) -> Array:
-    return lung.survey.evenly_lit(lung.survey.image.read(lung.survey.grid, box), box)
-
-
 def map_collagen(lung: Lung, named: str, job: Job) -> Maps:
     """`named` is a stain, or auto. A slide that doesn't show it is refused."""
     grid, labels = lung.survey.grid, lung.compartments.labels
-    stained = stained_pixels(_evenly_lit(lung, box) for box in lung.samples(32, 128))
+    stained = stained_pixels(lung.survey.read_evenly_lit(box) for box in lung.samples(32, 128))
     if len(stained) < LEAST_STAINED_PX:
         raise AcinusError(
             "Too little stained tissue was found to tell its colours. Check the exposure and the pixel size."
@@ -109,7 +105,7 @@ def map_collagen(lung: Lung, named: str, job: Job) -> Maps:
     tissue, collagen = np.zeros_like(labels), np.zeros_like(labels)
 
     def look(tile: Box) -> Array:
-        density = density_of(_evenly_lit(lung, tile))
+        density = density_of(lung.survey.read_evenly_lit(tile))
         own_tissue, own_collagen = finder.masks(density)
         place = tile.coarser(MAP_FACTOR).slices
         tissue[place], collagen[place] = shrink(own_tissue, MAP_FACTOR), shrink(own_collagen, MAP_FACTOR)

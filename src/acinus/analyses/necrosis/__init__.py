@@ -8,7 +8,7 @@ from acinus.analyses.base import Column, Flag, Job, Layer, Measurement, ratio, t
 from acinus.analyses.lung import Lung, LungAnalysis, LungSettings, area_columns
 from acinus.analyses.necrosis.findings import Findings, cleaned
 from acinus.analyses.necrosis.trained import stained_lung, trained_lesions, trained_necrosis
-from acinus.analyses.necrosis.untrained import cell_poor_necrosis, evenly_lit, solid_tissue
+from acinus.analyses.necrosis.untrained import cell_poor_necrosis, solid_tissue
 from acinus.analyses.pictures import compartments_picture
 from acinus.errors import AcinusError
 from acinus.images.grid import Array, enlarge
@@ -112,7 +112,7 @@ class Necrosis(LungAnalysis):
 
     def measure(self, job: Job) -> Measurement:
         lung = self.find_lung(job)
-        stained = stained_pixels(evenly_lit(lung, box) for box in lung.survey.samples)
+        stained = stained_pixels(lung.survey.read_evenly_lit(box) for box in lung.survey.samples)
         if len(stained) and (has_yellow_counterstain(stained) or np.ptp(stained, axis=1).mean() < 0.02):
             raise AcinusError("This is not a colour image of H&E, which is needed to tell nuclei from eosin.")
         findings, flags = self.find(lung, job), lung.quality_flags(leaves_solid_out=False)

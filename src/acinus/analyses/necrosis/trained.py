@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 from acinus.analyses.lung import Lung
-from acinus.analyses.necrosis.untrained import evenly_lit
 from acinus.images.grid import Array, Box, enlarge, shrink, whole
 from acinus.measure.derived import FEATURE_NAMES, derived_features
 from acinus.measure.features import TILE_PX, embed
@@ -31,7 +30,7 @@ class Phase:
 
     def pixels(self, lung: Lung, box: Box) -> Array:
         if self.zoom == MAP_FACTOR:
-            return evenly_lit(lung, box.finer(MAP_FACTOR))
+            return lung.survey.read_evenly_lit(box.finer(MAP_FACTOR))
         fine = box.finer(TO_MAP)
         return shrink(lung.survey.evenly_lit(lung.survey.overview.read(fine), fine, CELL_PX), TO_MAP)
 

@@ -43,10 +43,6 @@ def solid_tissue(lung: Lung) -> Array:
     return np.asarray((solid > 0) & searched)
 
 
-def evenly_lit(lung: Lung, box: Box) -> Array:
-    return lung.survey.evenly_lit(lung.survey.image.read(lung.survey.grid, box), box)
-
-
 @dataclass(frozen=True)
 class Texture:
     """Bytes on the compartment map's grid."""
@@ -64,7 +60,7 @@ def _texture(lung: Lung, lesions: Array, threads: int) -> Texture:
     """Phase 2 reads fine detail only in tiles that hold a lesion."""
     grid, share = lung.survey.grid, lung.compartments.stain.share
     finder = Cellularity.fitted_to(
-        evenly_lit(lung, box.clipped(grid.box)) for box in spread_squares(lesions, 40, SAMPLE_PX)
+        lung.survey.read_evenly_lit(box.clipped(grid.box)) for box in spread_squares(lesions, 40, SAMPLE_PX)
     )
     core_nuclei, edge_nuclei, hue = np.zeros((3, *lesions.shape), np.uint8)
     texture = Texture(core_nuclei, edge_nuclei, hue, np.zeros_like(lesions))
@@ -73,7 +69,7 @@ def _texture(lung: Lung, lesions: Array, threads: int) -> Texture:
         own = bounding_box(lesions[tile.slices])
         own = Box(*np.add(own, tile[:2] * 2).tolist())
         held = own.grown(CONTEXT).clipped(whole(lesions))
-        layers = finder.describe(evenly_lit(lung, held.finer(MAP_FACTOR))).astype(np.float32)
+        layers = finder.describe(lung.survey.read_evenly_lit(held.finer(MAP_FACTOR))).astype(np.float32)
         # A tissue's edge is dark against glass, like a nucleus, so it has no say.
         weight = cv2.erode((share[held.slices] > 127).view(np.uint8), disc(5)).astype(np.float32)
 
