@@ -31,5 +31,5 @@ $(VENV)/base-installed: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/dev-installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) ".[train,dev]"
+	$(INSTALL) ".[train,cluster,dev]"
 	touch $@ $(VENV)/base-installed
