@@ -10,6 +10,7 @@ import shapely
 from acinus.errors import AcinusError
 from acinus.images.geojson import read_geojson
 from acinus.images.regions import CLASS_COLOURS, Region, valid_area
+from acinus.images.source import Source
 
 READERS = {".geojson": read_geojson, ".json": read_geojson}
 MAX_FILE_BYTES = 200_000_000
@@ -19,7 +20,7 @@ CLASS_NAMES = {name.casefold(): name for name in CLASS_COLOURS} | {
 }  # fmt: skip
 
 
-def read_annotations(path: Path) -> list[Region]:
+def read_annotations(path: Path, source: Source | None = None) -> list[Region]:
     """Larger regions first, so that painting them in order leaves a vessel on top of its lobe."""
     if path.suffix.lower() not in READERS:
         raise AcinusError(f"{path.name} is not an annotation file that Acinus reads ({', '.join(READERS)}).")

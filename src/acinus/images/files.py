@@ -3,22 +3,23 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from acinus.errors import AcinusError
+from acinus.images import czi_directory, dicom
+from acinus.images.side_files import side_files
 from acinus.images.source import MAX_PIXELS, Source, check_size
+from acinus.images.unread import NOT_READ, refuse_unread
 
+TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf2", ".tf8")
 READ = {
-    ".tif", ".tiff", ".btf", ".tf8", ".jpg", ".jpeg", ".png", ".bmp", ".webp", ".svs", ".ndpi", ".scn", ".mrxs",
-    ".vms", ".vmu", ".bif", ".svslide", ".czi", ".dcm", ".avs",
+    *TIFF_SUFFIXES, ".jpg", ".jpeg", ".png", ".bmp", ".webp", ".svs", ".ndpi", ".scn", ".mrxs", ".vms", ".vmu",
+    ".bif", ".svslide", ".czi", ".dcm", ".avs",
 }  # fmt: skip
-NOT_READ = {
-    ".vsi": "Olympus VSI", ".lif": "Leica LIF", ".nd2": "Nikon ND2", ".isyntax": "Philips iSyntax",
-    ".zvi": "Zeiss ZVI", ".oir": "Olympus OIR", ".qptiff": "Akoya QPTIFF", ".heic": "HEIC", ".kfb": "KFBio",
-}  # fmt: skip
+CZI_SIGNATURE = b"ZISR"
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 # OpenSlide's names for plain TIFF pyramids, which the TIFF reader decodes several times faster.
 PLAIN_TIFF_VENDORS = (None, "aperio", "generic-tiff")
@@ -42,8 +43,9 @@ def find_images(inputs: Sequence[Path]) -> list[ImageFile]:
         if not given.exists():
             raise AcinusError(f"{given} does not exist.")
         root = Path(os.path.normpath(given.absolute()))
-        for path in _walk(root) if root.is_dir() else [root]:
+        for path in _walk(root) if root.is_dir() and root.suffix.lower() not in NOT_READ else [root]:
             depths.setdefault(path, max(1, len(path.parts) - len(root.parts)))
+    depths = {path: depths[path] for path in _one_file_a_slide(depths)}
     if not depths:
         raise AcinusError(f"No images found in {', '.join(map(str, inputs))}.")
     # Where two inputs hold the same name, the folders above tell them apart.
@@ -59,54 +61,94 @@ def find_images(inputs: Sequence[Path]) -> list[ImageFile]:
     return [scene for path in sorted(names, key=names.__getitem__) for scene in _scenes(names[path], path)]
 
 
+def parts_of(file: ImageFile) -> list[Path]:
+    """Every file that the image's pixels come from, its own first."""
+    others = dicom.series_files(file.path) or side_files(file.path)
+    return [file.path, *(path for path in others if path != file.path)]
+
+
 def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     if folder.resolve() in above:  # A link that leads back up.
         return
-    entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    try:
+        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    except OSError as error:
+        raise AcinusError(f"The folder {folder} cannot be opened: {error.strerror}.") from error
     side_folders = {entry.stem for entry in entries if entry.suffix.lower() == ".mrxs"}
     for entry in entries:
-        if not entry.is_dir():
-            if entry.suffix.lower() in READ | NOT_READ.keys():
-                yield entry
-        elif entry.name not in side_folders and not (entry / RESULTS_MARKER).exists():
-            yield from _walk(entry, (*above, folder.resolve()))
+        suffix = entry.suffix.lower()
+        if suffix in NOT_READ:
+            yield entry
+        elif entry.is_dir():
+            if entry.name not in side_folders and not os.path.exists(entry / RESULTS_MARKER):  # noqa: PTH110 (never raises)
+                yield from _walk(entry, (*above, folder.resolve()))
+        elif suffix in READ or (dicom.may_be_dicom(entry) and entry.is_file() and dicom.read_header(entry)):
+            yield entry
+
+
+def _one_file_a_slide(paths: Iterable[Path]) -> list[Path]:
+    """A DICOM slide goes by its largest level, and a slide with side files by its index."""
+    chosen: dict[tuple[Path, str], tuple[int, Path]] = {}
+    sides = set()
+    for path in sorted(paths):
+        sides.update(side_files(path))
+        header = dicom.read_header(path) if dicom.may_be_dicom(path) else None
+        if header and header.kind == dicom.INDEX_CLASS:
+            continue
+        slide = (path.parent, header.series) if header and header.series else (path, "")
+        width = header.width if header else 0
+        if slide not in chosen or width > chosen[slide][0]:
+            chosen[slide] = width, path
+    return [path for _, path in chosen.values() if path not in sides]
 
 
 def _scenes(name: str, path: Path) -> list[ImageFile]:
-    count = 1
-    if path.suffix.lower() in (".tif", ".tiff", ".btf", ".tf8", ".czi"):
-        try:
-            source = open_source(path)
-        except AcinusError:  # Reported when the image's turn comes.
-            return [ImageFile(name, path)]
-        count = source.scenes
-        source.close()
-    if count == 1:
+    try:
+        with decoder_errors():
+            count = _scene_count(path) if path.suffix.lower() in (*TIFF_SUFFIXES, ".czi") else 1
+    except (AcinusError, MemoryError):  # Reported when the image's turn comes.
+        count = 1
+    if count <= 1:
         return [ImageFile(name, path)]
     return [ImageFile(f"{name}#{scene + 1}", path, scene) for scene in range(count)]
 
 
+def _scene_count(path: Path) -> int:
+    """From headers that are read in Python, so that no damaged file can crash the listing."""
+    if _start_of(path).startswith(CZI_SIGNATURE):
+        return len(czi_directory.scene_numbers(path))
+    from acinus.images.tiff_scenes import scene_count
+
+    return scene_count(path)
+
+
+def _start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(64)
+
+
 def open_source(path: Path, scene: int = 0) -> Source:
-    if path.suffix.lower() in NOT_READ:
-        raise AcinusError(
-            f"Acinus does not read {NOT_READ[path.suffix.lower()]} files. Export the image as OME-TIFF, "
-            "for example with QuPath (File > Export images)."
-        )
+    refuse_unread(path, b"")
     with decoder_errors():
         source = _reader_for(path, scene)
-    check_size(source.levels[0].width, source.levels[0].height, MAX_PIXELS)
+    try:
+        check_size(source.levels[0].width, source.levels[0].height, MAX_PIXELS)
+    except AcinusError:
+        source.close()
+        raise
     return source
 
 
 def _reader_for(path: Path, scene: int) -> Source:
     """By content, since files get renamed. Each library is imported only when a file needs it."""
-    with path.open("rb") as file:
-        signature = file.read(4)
-    if signature == b"ZISR":
+    start = _start_of(path)
+    refuse_unread(path, start)
+    if start.startswith(CZI_SIGNATURE):
         from acinus.images.czi import CziSource
 
         return CziSource(path, scene)
-    is_tiff = signature in TIFF_SIGNATURES
+    is_tiff = start.startswith(TIFF_SIGNATURES)
+    _check_parts(path, is_tiff)
     if is_tiff or path.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         from acinus.images.slide import SlideSource, vendor_of
 
@@ -119,6 +161,23 @@ def _reader_for(path: Path, scene: int) -> Source:
     from acinus.images.photo import PhotoSource
 
     return PhotoSource(path)
+
+
+def _check_parts(path: Path, is_tiff: bool) -> None:
+    # An MRXS index is itself a small JPEG of the slide, which must not be measured in its place.
+    if path.suffix.lower() == ".mrxs" and not any(side.name == "Slidedat.ini" for side in side_files(path)):
+        raise AcinusError(f"The slide's pixels are missing. Copy the whole folder {path.stem} next to {path.name}.")
+    header = None if is_tiff else dicom.read_header(path)
+    if header and header.kind and header.kind != dicom.SLIDE_CLASS:
+        raise AcinusError(
+            "This DICOM file is not a whole-slide image. If it is a microscope photo, export it as TIFF, "
+            "for example with Fiji."
+        )
+    if header and not any(part.width for part in dicom.series_files(path).values()):
+        raise AcinusError(
+            "This DICOM file is truncated, or only the label or thumbnail of a slide. "
+            "Copy all of the slide's files into one folder."
+        )
 
 
 @contextmanager

@@ -69,6 +69,10 @@ class Source(ABC):
     levels: list[Level]  # Full resolution first. Of two equal levels, the earlier is the cheaper.
     scale: Scale | None = None
     scenes: int = 1
+    # The scanned area's corner on the whole slide, in pixels.
+    origin: tuple[int, int] = (0, 0)
+    # Where the middle of the glass slide lies in the image, in pixels. NDP.view counts from it.
+    slide_centre: tuple[float, float] | None = None
     planes: int = 1  # Focal planes or time points. The middle one is served.
 
     @abstractmethod

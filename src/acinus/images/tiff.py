@@ -20,6 +20,7 @@ from acinus.images.source import (
     to_8_bit,
 )
 from acinus.images.tiff_scale import stated_scale
+from acinus.images.tiff_scenes import scene_series
 
 # JPEG can be decoded at 1/2, 1/4 or 1/8 size, and without colour, for a fraction of the cost.
 JPEG_MODES = {
@@ -30,7 +31,6 @@ JPEG_MODES = {
 }
 # Tells the decoder that a stream holds plain RGB. A JFIF header overrules it.
 PLAIN_RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
-SIDE_PICTURES = ("thumbnail", "label", "macro", "overview", "label image", "macro image")
 CHUNKS_SAMPLED_FOR_DEPTH = 64
 
 
@@ -45,9 +45,7 @@ class TiffSource(Source):
 
     def _describe(self, tiff: TiffFile, scene: int) -> None:
         self.format = "Aperio SVS" if tiff.is_svs else "OME-TIFF" if tiff.is_ome else "TIFF"
-        scenes = [0]
-        if tiff.is_ome:
-            scenes = [i for i, one in enumerate(tiff.series) if one.name.lower() not in SIDE_PICTURES] or [0]
+        scenes = scene_series(tiff)
         self.scenes = len(scenes)
         series = tiff.series[scenes[scene]]
         self.planes = math.prod(n for axis, n in zip(series.axes, series.shape, strict=True) if axis not in "YXSC")
