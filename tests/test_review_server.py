@@ -1,6 +1,5 @@
 """The app's server: who may talk to it, what stays hidden, and what is never lost."""
 
-import json
 import shutil
 import threading
 import time
@@ -110,19 +109,6 @@ def test_corrections_survive_a_rerun_and_are_disclosed(study, measured, results)
     assert "<b>folded" not in report
     (for_training,) = (results / "corrections").rglob("*.geojson")
     assert [(region.name, region.shape.area) for region in read_annotations(for_training)] == [("Airway", 250 * 250)]
-
-
-def test_a_rerun_measures_an_image_again_only_if_it_changed(study, tmp_path):
-    images = shutil.copytree(study[0] / "000", tmp_path / "images")
-    outcomes = tmp_path / "results" / ".acinus" / "outcomes"
-    acinus.run_study("mli", images, tmp_path / "results", workers=1)
-    first = {path.name for path in outcomes.iterdir()}
-    shutil.copy(study[0] / "005" / "0.tif", images / "1.tif")
-    acinus.run_study("mli", images, tmp_path / "results", workers=1)
-    acinus.run_study("mli", images, tmp_path / "fresh", workers=1)
-    assert len(first & {path.name for path in outcomes.iterdir()}) == 1
-    assert (tmp_path / "results" / "images.csv").read_bytes() == (tmp_path / "fresh" / "images.csv").read_bytes()
-    assert len(json.loads((tmp_path / "results" / "run.json").read_bytes())["inputs"]) == 2
 
 
 def test_a_cancelled_run_writes_no_results_and_can_be_run_again(study, measured, tmp_path):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from validation import classes, fibrosis, necrosis, real, simulated
+from validation import classes, fibrosis, kills, necrosis, real, simulated
 
 SEED = 2027  # Not one that was used in development or is used in the tests.
 
@@ -26,6 +26,7 @@ def main() -> None:
         "fibrosis": lambda: fibrosis.simulated(SEED),
         "necrosis": lambda: necrosis.simulated(SEED),
         "grader": lambda: fibrosis.grader(SEED),
+        "kills": kills.demo_study,
     }
     if data:
         checks |= {

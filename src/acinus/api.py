@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from acinus.images.grid import Array
 from acinus.images.source import ArraySource, Scale
 from acinus.settings import read_settings_file
 from acinus.study.calibration import given_scales
-from acinus.study.folder import ResultsFolder, check_apart
+from acinus.study.folder import check_apart, writing_results
 from acinus.study.measuring import measure_entries
 from acinus.study.options import StudyOptions
 from acinus.study.plan import PathLike, as_paths, plan_inputs
@@ -121,6 +122,7 @@ def run_study(
     output: PathLike | None = None,
     *,
     settings: PathLike | None = None,
+    scheduler: str | None = None,
     notice: str = "",
     progress: Callable[[int, int], None] = lambda done, total: None,
     **values: Any,
@@ -128,38 +130,25 @@ def run_study(
     """Measure every image in `inputs`, and write a results folder if `output` names one.
 
     Other arguments are the command's options, with underscores. `notice` is shown at the top of the report.
-    An image that fails gets a row that says why. `AcinusError` is raised only if nothing can start.
+    An image that fails gets a row that says why. `AcinusError` is raised only if the run cannot start or go on.
     """
     method, options = configure(analysis, settings, values)
     entries = plan_inputs(inputs, options, options.factors or ())
     drawn = [entry.annotations for entry in entries if entry.annotations]
+    sheet = Path(options.samples) if options.samples else None
     if output is not None:
-        check_apart(Path(output), (entry.file.path for entry in entries), drawn)
-    with disk_errors():
-        folder = None if output is None else ResultsFolder(Path(output))
-        measured = measure_entries(method, options, entries, folder, progress)
+        check_apart(Path(output), (entry.file.path for entry in entries), drawn, sheet)
+    with nullcontext() if output is None else writing_results(Path(output)) as folder:
+        measured = measure_entries(method, options, entries, folder, scheduler, progress)
         from acinus.study.pooling import tabulate_with_corrections
 
-        study = tabulate_with_corrections(
-            method, options, {entry.file.name: entry.sample for entry in entries}, measured
-        )
-        if folder:
-            from acinus.report.study_report import write_study
+        samples = {entry.file.name: entry.sample for entry in entries}
+        study = tabulate_with_corrections(method, options, samples, measured)
+        if not folder:
+            return study
+        from acinus.report.study_report import study_files
 
-            write_study(study, folder, len(drawn), notice)
-            folder.write(
-                "run.json", describe_run(method, options, as_paths(inputs), notice, entries, measured.corrected)
-            )
-            folder.finish()
-            study.set_aside.extend(folder.set_aside)
-    return study
-
-
-@contextmanager
-def disk_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise AcinusError(
-            f"{error.filename or 'The results'} could not be written: {error.strerror or error}."
-        ) from error
+        run = describe_run(method, options, as_paths(inputs), notice, entries, measured.corrected)
+        folder.write(study_files(study, folder.root, len(drawn), notice) | {"run.json": run})
+        folder.remove_stale(inputs=[sheet] if sheet else [])
+        return replace(study, set_aside=folder.set_aside, follows_crash=folder.follows_crash)

@@ -11,9 +11,8 @@ from acinus.agreement.page import write_agreement
 from acinus.agreement.ratings import Results, read_ratings
 from acinus.agreement.tables import Agreement, compare_ratings
 from acinus.agreement.thresholds import fit_thresholds
-from acinus.api import disk_errors
 from acinus.errors import AcinusError
-from acinus.study.folder import ResultsFolder
+from acinus.study.folder import writing_results
 from acinus.study.plan import PathLike, as_paths
 from acinus.study.sheets import read_sheet
 
@@ -27,6 +26,8 @@ def agree(raters: PathLike | Sequence[PathLike], output: PathLike | None = None,
         raise AcinusError(f"{output} holds the results of a run. Name a new folder for the agreement report.")
     if options.fit_thresholds and not (results and output):
         raise AcinusError("--fit-thresholds needs --results, from --protocol guideline, and -o.")
+    if output is not None and any(Path(output).resolve().is_relative_to(path.resolve()) for path in paths):
+        raise AcinusError(f"{output} lies among a rater's files. Name a new folder for the agreement report.")
     folders = [path.is_dir() for path in paths]
     if any(folders) != all(folders):
         raise AcinusError("Give either sheets or folders of masks and regions, not both.")
@@ -41,6 +42,6 @@ def agree(raters: PathLike | Sequence[PathLike], output: PathLike | None = None,
         if options.fit_thresholds and results:
             agreement.tables["thresholds"], agreement.settings_file = fit_thresholds(ratings, results)
     if output is not None:
-        with disk_errors():
-            write_agreement(agreement, ResultsFolder(Path(output)))
+        with writing_results(Path(output)) as folder:
+            write_agreement(agreement, folder, paths)
     return agreement

@@ -1,6 +1,7 @@
 """The agreement report."""
 
 from datetime import date
+from pathlib import Path
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -64,7 +65,7 @@ HEADINGS = {
 }  # fmt: skip
 
 
-def write_agreement(agreement: Agreement, folder: ResultsFolder) -> None:
+def write_agreement(agreement: Agreement, folder: ResultsFolder, inputs: list[Path]) -> None:
     files = {f"{name}.csv": to_csv(table) for name, table in agreement.tables.items()}
     with house_style():
         for measure, table in agreement.ratings.items():
@@ -85,9 +86,8 @@ def write_agreement(agreement: Agreement, folder: ResultsFolder) -> None:
     )
     if agreement.settings_file:
         files["settings.toml"] = agreement.settings_file.encode()
-    for name, data in files.items():
-        folder.write(name, data)
-    folder.finish(keep=["settings.toml"])
+    folder.write(files)
+    folder.remove_stale(inputs=[*inputs, folder.root / "settings.toml"])  # Later runs may use those settings.
 
 
 def _bland_altman_plots(measure: str, table: pd.DataFrame) -> Figure:

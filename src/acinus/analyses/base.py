@@ -13,6 +13,7 @@ from acinus.analyses.pictures import Picture
 from acinus.images.grid import Array, Box, Grid
 from acinus.images.image import Image
 from acinus.images.regions import Region
+from acinus.models.file import Model, load_model
 from acinus.settings import Settings
 
 Sums = Mapping[str, Any]  # Numbers and histograms that add up over tiles, images and animals.
@@ -123,6 +124,24 @@ class Analysis(ABC):
     def __init__(self, settings: Any) -> None:
         """Raises if the settings cannot work, before any image is read."""
         self.settings = settings
+        self.models: dict[str, Model] = {}
+
+    def use_model(self, path: Path | str | None, kind: str) -> Model | None:
+        """Load a model, if one is named. Runs record it, and measure again when it changes."""
+        if path:
+            self.models[kind] = load_model(Path(path), kind)
+        return self.models.get(kind)
+
+    def model_settings(self) -> dict[str, str]:
+        """The settings that name a model's file, with its absolute path."""
+        paths = {model.path for model in self.models.values()}
+        named = {name: Path(value).absolute() for name, value in self.settings if isinstance(value, str)}
+        return {name: str(path) for name, path in named.items() if path in paths}
+
+    def portable_settings(self) -> Settings:
+        """The same from any folder."""
+        settings: Settings = self.settings.model_copy(update=self.model_settings())
+        return settings
 
     @abstractmethod
     def columns(self) -> list[Column]:
@@ -138,6 +157,3 @@ class Analysis(ABC):
     @abstractmethod
     def methods(self) -> str:
         """Sentences for a paper, with the settings in force."""
-
-    @abstractmethod
-    def model_files(self) -> dict[str, Path]: ...

@@ -15,7 +15,7 @@ from acinus.images.grid import Box
 from acinus.measure.focus import sharpness
 from acinus.settings import Settings, setting
 from acinus.tissue.classes import Compartment
-from acinus.tissue.compartments import CompartmentMap, compartment_model, map_compartments, model_path
+from acinus.tissue.compartments import CompartmentMap, map_compartments, model_path
 from acinus.tissue.survey import Survey, survey_image
 
 LITTLE_PARENCHYMA_MM2 = 0.05
@@ -119,11 +119,7 @@ class LungAnalysis(Analysis):
 
     def __init__(self, settings: LungSettings) -> None:
         super().__init__(settings)
-        compartment_model(settings.compartments)
-
-    def model_files(self) -> dict[str, Path]:
-        path = model_path(self.settings.compartments)
-        return {"compartments": path} if path else {}
+        self.use_model(model_path(settings.compartments), "compartments")
 
     def compartment_methods(self) -> str:
         method = self.settings.compartments
@@ -137,10 +133,8 @@ class LungAnalysis(Analysis):
             raise AcinusError(
                 "A drawn region lies outside the image. Draw regions on this image, in its full-resolution pixels."
             )
-        survey, model = (
-            job.remembered("survey", lambda: survey_image(job.image, job.threads)),
-            compartment_model(self.settings.compartments),
-        )
+        survey = job.remembered("survey", lambda: survey_image(job.image, job.threads))
+        model = self.models.get("compartments")
         found = job.remembered("compartments", lambda: map_compartments(survey, model, job.threads, self.marks_solid))
         compartments = found.with_drawn(job.drawn)
         stained = cv2.mean(compartments.stain.share, compartments.labels)[0] / 255

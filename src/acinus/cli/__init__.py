@@ -45,6 +45,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except AcinusError as error:
         print(f"acinus: {error}", file=sys.stderr)
         return COULD_NOT_START
-    except KeyboardInterrupt:
-        print("acinus: Stopped before the end.", file=sys.stderr)
+    except KeyboardInterrupt as stop:
+        print("acinus: Stopped before the end.", *stop.args, file=sys.stderr)
         return INTERRUPTED

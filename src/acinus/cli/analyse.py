@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import cv2
-
 from acinus.analyses import analysis_named
 from acinus.api import run_study
 from acinus.cli.options import add_inputs, add_settings, given_settings
 from acinus.cli.terminal import progress_bar, say, show_table
+from acinus.study.folder import RESUMES
 from acinus.study.options import StudyOptions
 from acinus.study.samples import listed
 
@@ -26,6 +25,7 @@ def configure(parser: ArgumentParser, name: str) -> None:
     add_inputs(parser)
     parser.add_argument("-o", "--output", required=True, type=Path, metavar="DIR", help="the folder for the results")
     parser.add_argument("--settings", type=Path, metavar="TOML", help="a file of any of the options below")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="measure on this Dask cluster, such as tcp://head:8786")
     add_settings(parser, "the study", StudyOptions)
     add_settings(parser, "the measurement", analysis_named(name).settings_type)
     parser.set_defaults(run=run)
@@ -33,13 +33,16 @@ def configure(parser: ArgumentParser, name: str) -> None:
 
 def run(given: Namespace) -> int:
     values = given_settings(given, StudyOptions, analysis_named(given.command).settings_type)
-    return measure_and_show(given.command, given.inputs, given.output, settings=given.settings, **values)
+    values |= {"settings": given.settings, "scheduler": given.scheduler}
+    return measure_and_show(given.command, given.inputs, given.output, **values)
 
 
 def measure_and_show(name: str, inputs: Sequence[Path], output: Path, **values: Any) -> int:
-    cv2.setNumThreads(1)  # Tiles are spread over the cores instead.
-    with progress_bar("Measuring") as advance:
-        study = run_study(name, inputs, output, progress=advance, **values)
+    try:
+        with progress_bar("Measuring") as advance:
+            study = run_study(name, inputs, output, progress=advance, **values)
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(RESUMES) from None
     _show(study, output)
     return SOME_FAILED if any(outcome.status == "failed" for outcome in study.outcomes) else 0
 
@@ -69,6 +72,10 @@ def _show(study: "Study", output: Path) -> None:
         say(f"Not measured: {listed(images)}. {error}", "red")
     if flagged := [outcome.image for outcome in study.outcomes if not outcome.error and outcome.warnings]:
         say(f"Check {counted(len(flagged), 'flagged image')} in the report: {listed(flagged)}.", "yellow")
+    if study.follows_crash:
+        say("The last run in this folder was cut short. This one went on from there.")
+    if reused := sum(outcome.is_reused for outcome in study.outcomes):
+        say(f"Unchanged, so not measured again: {counted(reused, 'image')} of {len(study.outcomes):,}.")
     if study.set_aside:
         say(
             f"Files that Acinus did not write, or that you changed, are kept as: {listed(study.set_aside)}.",

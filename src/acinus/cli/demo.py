@@ -5,11 +5,10 @@ import webbrowser
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from acinus.api import disk_errors
 from acinus.cli.analyse import measure_and_show
 from acinus.cli.terminal import progress_bar, say
 from acinus.simulate.study import DEMOS, study_files
-from acinus.study.folder import SIMULATED, ResultsFolder
+from acinus.study.folder import SIMULATED, writing_results
 
 NOTICE = "These lungs are simulated. They show how Acinus works, and say nothing about any real animal."
 
@@ -24,12 +23,10 @@ def configure(parser: ArgumentParser, name: str) -> None:
 
 def run(given: Namespace) -> int:
     say(NOTICE)
-    with disk_errors(), progress_bar("Simulating"):
-        study = ResultsFolder(given.output / SIMULATED)
-        for name, data in study_files(DEMOS[given.analysis]):
-            study.write(name, data)
-        study.finish()
-    slides, sheet = study.root / "slides", study.root / "animals.csv"
+    with writing_results(given.output / SIMULATED) as study, progress_bar("Simulating"):
+        study.write(dict(study_files(DEMOS[given.analysis])))
+        study.remove_stale()
+    slides, sheet = given.output / SIMULATED / "slides", given.output / SIMULATED / "animals.csv"
     say(f"Running: acinus {given.analysis} {slides} --samples {sheet} -o {given.output}")
     status = measure_and_show(given.analysis, [slides], given.output, samples=sheet, notice=NOTICE)
     if sys.stdout.isatty():

@@ -13,6 +13,7 @@ from acinus.images import czi_directory, dicom
 from acinus.images.side_files import side_files
 from acinus.images.source import MAX_PIXELS, Source, check_size
 from acinus.images.unread import NOT_READ, refuse_unread
+from acinus.watchdog import READ_TIMER
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf2", ".tf8")
 READ = {
@@ -184,7 +185,8 @@ def _check_parts(path: Path, is_tiff: bool) -> None:
 def decoder_errors() -> Iterator[None]:
     """Decoders fail in many ways on a damaged file. To the user they all mean the same."""
     try:
-        yield
+        with READ_TIMER.watching():
+            yield
     except (AcinusError, MemoryError):
         raise
     except (FileNotFoundError, PermissionError) as error:

@@ -20,6 +20,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 FORMAT_VERSION = 1
 MAX_BYTES = 2_000_000_000
+MAX_CARD_BYTES = 10_000_000
 SHIPPED = Path(__file__).parent / "shipped"
 
 
@@ -30,6 +31,8 @@ class Model:
     card: dict[str, Any]
     onnx: bytes = b""
     arrays: dict[str, Array] = field(default_factory=dict)
+    path: Path = Path()  # Of the file that it was loaded from, and that file's checksum.
+    sha256: str = ""
 
     def to_bytes(self) -> bytes:
         members = {"card.json": json.dumps({"format_version": FORMAT_VERSION, **self.card}, indent=1).encode()}
@@ -73,7 +76,8 @@ class Model:
 def load_model(path: Path, kind: str) -> Model:
     if not path.is_file():
         raise AcinusError(f"There is no model at {path}.")
-    model = _read(path.absolute(), path.stat().st_mtime_ns)
+    status = path.stat()
+    model = _read(path.absolute(), (status.st_mtime_ns, status.st_ctime_ns, status.st_size))
     if model.card.get("kind") != kind:
         raise AcinusError(
             f"{path.name} is a model for {model.card.get('kind')}, but one for {kind} is needed. "
@@ -83,12 +87,14 @@ def load_model(path: Path, kind: str) -> Model:
 
 
 @lru_cache(maxsize=4)
-def _read(path: Path, modified: int) -> Model:
-    """`modified` is part of the cache's key."""
+def _read(path: Path, stamp: tuple[int, ...]) -> Model:
+    """`stamp` is part of the cache's key."""
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise AcinusError(f"{path.name} unpacks to more than the limit of {MAX_BYTES // 10**9} GB.")
+            if archive.getinfo("card.json").file_size > MAX_CARD_BYTES:
+                raise ValueError(f"its card is over the limit of {MAX_CARD_BYTES // 10**6} MB")
             card = json.loads(archive.read("card.json"))
             if card.pop("format_version") > FORMAT_VERSION:
                 raise AcinusError(f"{path.name} is in a newer format than this Acinus reads. Upgrade Acinus.")
@@ -98,7 +104,8 @@ def _read(path: Path, modified: int) -> Model:
                 for name in names
                 if name.endswith(".npy")
             }
-            return Model(card, archive.read("network.onnx") if "network.onnx" in names else b"", arrays)
+            network = archive.read("network.onnx") if "network.onnx" in names else b""
+            return Model(card, network, arrays, path, checksum(path))
     except AcinusError:
         raise
     except Exception as error:

@@ -14,9 +14,8 @@ from acinus.report.figures import study_figures
 from acinus.report.page import embedded, render_page, table_view
 from acinus.report.tables import study_workbook, to_csv
 from acinus.report.wording import counted, number
-from acinus.study.folder import ResultsFolder
+from acinus.study.outcome import Outcome, SavedPicture
 from acinus.study.pooling import Study
-from acinus.study.task import Outcome, SavedPicture
 
 # Beyond this a report is slow to open, and too large to send.
 PICTURE_BYTES = 40_000_000
@@ -61,15 +60,15 @@ class Card:
     pictures: list[tuple[SavedPicture, str, ScaleBar | None]]
 
 
-def write_study(study: Study, folder: ResultsFolder, drawn_on: int, notice: str) -> None:
+def study_files(study: Study, root: Path, drawn_on: int, notice: str) -> dict[str, bytes]:
+    """By name. `root` is the results folder, which already holds each image's pictures."""
     figures = study_figures(study)
     files = {f"{name}.csv": to_csv(table) for name, table in study.tables.items()} | figures
     files["results.xlsx"] = study_workbook(study)
-    files["report.html"] = _report(study, figures, folder.root, drawn_on, notice)
-    for name, data in files.items():
-        folder.write(name, data)
+    files["report.html"] = _report(study, figures, root, drawn_on, notice)
     if not study.options.samples:
-        folder.write(BLANK_SHEET, to_csv(study.images[["image", "animal", "group"]].assign(mpp="")))
+        files[BLANK_SHEET] = to_csv(study.images[["image", "animal", "group"]].assign(mpp=""))
+    return files
 
 
 def scale_bar(width_um: float) -> ScaleBar | None:

@@ -7,7 +7,6 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field, FiniteFloat, StringConstraints
 from shapely.geometry import mapping
 
-from acinus.api import disk_errors
 from acinus.errors import AcinusError
 from acinus.images.geojson import write_geojson
 from acinus.images.regions import Region, valid_area
@@ -47,7 +46,7 @@ def region(number: int, x: float, y: float, workspace: OpenWorkspace) -> dict[st
 @router.post("/images/{number}/edits")
 def edit(number: int, edit: Edit, workspace: OpenWorkspace) -> None:
     path = journal_of(workspace.folder, workspace.name(number))
-    with workspace.writing, disk_errors():
+    with workspace.writing():
         check_revision(edit.revision, len(workspace.corrections(number).records))
         append(path, who=edit.who, blinded=workspace.blinded, action=edit.action, **_details(workspace, number, edit))
         # A copy for `acinus train`. The journal is the original, so a crash here loses nothing.

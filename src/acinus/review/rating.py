@@ -12,7 +12,6 @@ from acinus.agreement import agree
 from acinus.agreement.ratings import LARGEST_COUNT, PROGRAM, Results
 from acinus.analyses.base import Row
 from acinus.analyses.mli.guideline import LINE_UM
-from acinus.api import disk_errors, run_study
 from acinus.errors import AcinusError
 from acinus.images.grid import Box, Grid
 from acinus.report.tables import to_csv
@@ -75,8 +74,7 @@ def prepare_fields(session: CurrentSession, workspace: OpenWorkspace) -> None:
         if run["analysis"] != "mli":
             raise AcinusError("Fields are counted for the mean linear intercept. Run that analysis first.")
         if folder != workspace.folder:
-            values = run["settings"] | run["options"] | {"protocol": "guideline", "save_masks": False}
-            run_study("mli", run["given"], folder, progress=progress, **values)
+            workspace.repeat_run(folder, progress, protocol="guideline", save_masks=False)
         if not (folder / "fields.csv").exists():
             raise AcinusError("No image has room for a guideline, so there is nothing to count.")
         rows = [row for row in Results.read(folder).rows("fields") if row["image"] in workspace.names]
@@ -124,7 +122,7 @@ def rate(task: Task, rating: Rating, workspace: OpenWorkspace) -> None:
     is_complete = rating.grade is not None if task == "grades" else bool(rating.reason) != (rating.count is not None)
     if not is_complete or rating.who.casefold() == PROGRAM.casefold():
         raise AcinusError(f"Give a grade, a count or a reason to reject, under a name other than {PROGRAM}.")
-    with workspace.writing, disk_errors():
+    with workspace.writing():
         check_revision(rating.revision, len(_own(workspace, task, rating.who)))
         answer = rating.model_dump(include={"reason", "count", "marks", "grade"})
         append(
@@ -161,7 +159,7 @@ def compare(task: Task, workspace: OpenWorkspace) -> None:
         results = workspace.folder if has_grade else None
         rows = [{"rater": r["rater"], **r["item"], "grade": r["grade"]} for r in latest.values()]
     sheet = _journal(workspace, task).with_suffix(".csv")
-    with workspace.writing, disk_errors():
+    with workspace.writing():
         sheet.write_bytes(to_csv(pd.DataFrame(rows)))
         agree(sheet, sheet.with_name(f"{task}-agreement"), results=results)
 

@@ -11,8 +11,8 @@ from fastapi import APIRouter, Body
 from pydantic import BaseModel
 
 from acinus.analyses import SUMMARIES
-from acinus.api import disk_errors, run_study
-from acinus.errors import AcinusError
+from acinus.api import run_study
+from acinus.errors import AcinusError, disk_errors
 from acinus.images.files import ImageFile, find_images, open_source
 from acinus.report.tables import to_csv
 from acinus.review.session import CurrentSession
@@ -102,11 +102,11 @@ def sheet(
 def run(study: NewStudy, session: CurrentSession) -> None:
     folder, output = (Path(text).expanduser().resolve() for text in (study.folder, study.output))
     files = find_images([folder])
-    check_apart(output, (file.path for file in files), [])
+    check_apart(output, (file.path for file in files), [], None)
     content = to_csv(pd.DataFrame([row.model_dump() for row in study.rows]))
 
     def work(progress: Progress) -> None:
-        with disk_errors():
+        with disk_errors(output):
             output.mkdir(parents=True, exist_ok=True)
             # What was typed in is the user's own, so an earlier sheet is never replaced.
             paths = (output / f"samples-{number}.csv" for number in count(1))

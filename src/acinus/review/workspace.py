@@ -3,24 +3,29 @@
 import hashlib
 import threading
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from acinus.agreement.ratings import Results
 from acinus.analyses import analysis_named
 from acinus.analyses.base import Analysis, Job, Measurement, Row
 from acinus.api import run_study
-from acinus.errors import AcinusError
+from acinus.errors import AcinusError, disk_errors
 from acinus.images.annotations import read_annotations
-from acinus.images.files import open_source
+from acinus.images.files import RESULTS_MARKER, open_source
 from acinus.images.image import Image
 from acinus.images.source import UNCALIBRATED, Scale
 from acinus.study.calibration import check_scale
 from acinus.study.corrections import Corrections, unblinding_journal
 from acinus.study.journal import append
 from acinus.study.measuring import Progress
+from acinus.study.options import StudyOptions
 from acinus.study.runner import core_count
 
 OPEN_IMAGES = 3
@@ -47,7 +52,6 @@ class Workspace:
         self.names = sorted(self._inputs, key=shuffled_place)
         self.blinded = True
         self.fields: list[Row] = []  # To count by hand, once they are prepared.
-        self.writing = threading.Lock()
         self._open: OrderedDict[int, OpenImage] = OrderedDict()
         self._opening = threading.Lock()
 
@@ -67,8 +71,14 @@ class Workspace:
     def corrections(self, number: int) -> Corrections:
         return Corrections.of(self.folder, self.name(number))
 
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """One writer at a time, also among several apps on this folder."""
+        with disk_errors(self.folder), FileLock(self.folder / RESULTS_MARKER / "review.lock"):
+            yield
+
     def unblind(self, who: str) -> None:
-        with self.writing:
+        with self.writing():
             if self.blinded:
                 append(unblinding_journal(self.folder), who=who)
                 self.blinded = False
@@ -98,17 +108,14 @@ class Workspace:
                 opened.measured = len(corrections.records), self.analysis.measure(job)
             return opened.measured[1]
 
-    def run_again(self, progress: Progress) -> None:
+    def repeat_run(self, output: Path, progress: Progress, **changes: Any) -> None:
+        """Always on this computer. Only known settings pass, since the folder may be someone else's."""
         run = self.results.run
-        run_study(
-            run["analysis"],
-            run["given"],
-            self.folder,
-            notice=run["notice"],
-            progress=progress,
-            **run["settings"],
-            **run["options"],
-        )
+        values = self.analysis.settings.model_dump() | StudyOptions.checked(run["options"]).model_dump() | changes
+        run_study(self.analysis.name, run["given"], output, notice=run["notice"], progress=progress, **values)
+
+    def run_again(self, progress: Progress) -> None:
+        self.repeat_run(self.folder, progress)
         if Results.read(self.folder).inputs.keys() != self._inputs.keys():
             raise AcinusError(
                 "The results are up to date, but the study's images have changed. Start acinus review again."

@@ -1,16 +1,20 @@
 """Measuring the images of a study: from the store where possible, and with and without corrections."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 from acinus.analyses.base import Analysis, Flag
+from acinus.study.cluster import run_on_cluster
 from acinus.study.corrections import Corrections
+from acinus.study.fingerprint import method_digest
 from acinus.study.folder import ResultsFolder
 from acinus.study.options import StudyOptions
+from acinus.study.outcome import Outcome
 from acinus.study.plan import Entry
-from acinus.study.runner import run_tasks
+from acinus.study.runner import Finished, run_locally
 from acinus.study.store import OutcomeStore
-from acinus.study.task import Outcome, Task
+from acinus.study.task import Task
 
 Progress = Callable[[int, int], None]
 
@@ -29,21 +33,35 @@ def measure_entries(
     options: StudyOptions,
     entries: Sequence[Entry],
     folder: ResultsFolder | None,
+    scheduler: str | None,
     progress: Progress,
 ) -> Measured:
     entries = sorted(entries, key=lambda entry: entry.file.name)
     corrections = {
         e.file.name: Corrections.of(folder.root, e.file.name) if folder else Corrections([]) for e in entries
     }
-    staging = folder.staging.absolute() if folder else None
+    settings, method = analysis.portable_settings(), method_digest(analysis)
     tasks = [
-        Task(e.file, analysis, e.scales, e.annotations, corrections[e.file.name].regions(), staging, options.save_masks)
-        for e in entries
+        Task(
+            entry.file,
+            analysis.name,
+            settings,
+            method,
+            entry.scales,
+            entry.annotations.absolute() if entry.annotations else None,
+            corrections[entry.file.name].regions(),
+            folder.staging if folder else None,
+            options.save_masks,
+            options.read_timeout_s,
+        )
+        for entry in entries
     ]
     plain = [replace(task, corrections=[], staging=None) for task in tasks if task.corrections]
-    outcomes = _run(
-        [*tasks, *plain], options.workers, OutcomeStore(folder, analysis.model_files()) if folder else None, progress
-    )
+
+    def run(waiting: Sequence[Task]) -> Finished:
+        return run_on_cluster(waiting, scheduler) if scheduler and waiting else run_locally(waiting, options.workers)
+
+    outcomes = _resume([*tasks, *plain], run, OutcomeStore(folder) if folder else None, progress)
     automatic = {outcome.image: outcome for outcome in outcomes}  # The plain ones come last, and so win.
     corrected = [_disclosed(outcome, corrections[outcome.image]) for outcome in outcomes[: len(tasks)]]
     return Measured(
@@ -60,18 +78,31 @@ def _disclosed(outcome: Outcome, corrections: Corrections) -> Outcome:
     return replace(outcome, flags=[*outcome.flags, flag]) if corrections.regions() else outcome
 
 
-def _run(tasks: Sequence[Task], workers: int | None, store: OutcomeStore | None, progress: Progress) -> list[Outcome]:
-    keys = [store.key(task) if store else "" for task in tasks]
-    done = {
-        index: found
-        for index, task in enumerate(tasks)
-        if store and (found := store.load(keys[index], bool(task.staging)))
-    }
-    waiting = [index for index in range(len(tasks)) if index not in done]
-    progress(len(done), len(tasks))
-    for place, outcome in run_tasks([tasks[index] for index in waiting], workers):
-        done[waiting[place]] = outcome
-        if store:
-            store.save(keys[waiting[place]], outcome)
-        progress(len(done), len(tasks))
-    return [done[index] for index in range(len(tasks))]
+def _resume(
+    tasks: Sequence[Task], run: Callable[[Sequence[Task]], Finished], store: OutcomeStore | None, progress: Progress
+) -> list[Outcome]:
+    """Where an image may have changed, its worker compares the content, so that slides are read side by side."""
+    outcomes: dict[int, Outcome] = {}
+    waiting: dict[int, Task] = {}
+    for index, task in enumerate(tasks):
+        if store and (earlier := store.earlier(task)) and earlier.fingerprint:
+            outcomes[index] = earlier
+            if earlier.fingerprint.surely_fits(task.input_files()):
+                store.reuse(task, earlier, earlier.fingerprint)
+            else:
+                waiting[index] = replace(task, measured_content=earlier.fingerprint.content)
+        else:
+            waiting[index] = task
+    indices, done = list(waiting), len(tasks) - len(waiting)
+    progress(done, len(tasks))
+    with closing(run(list(waiting.values()))) as finished:
+        for count, (place, outcome) in enumerate(finished, done + 1):
+            index = indices[place]
+            if store and outcome.is_reused:
+                store.reuse(tasks[index], outcomes[index], outcome.fingerprint)
+            else:
+                outcomes[index] = outcome
+                if store:
+                    store.save(tasks[index], outcome)
+            progress(count, len(tasks))
+    return [outcomes[index] for index in range(len(tasks))]

@@ -16,6 +16,7 @@ class InputOptions(Settings):
 class StudyOptions(InputOptions):
     save_masks: bool = setting(False, "also write each mask as a TIFF")
     workers: int | None = setting(None, "cores to use (default: all)", "N", ge=1)
+    read_timeout_s: float = setting(600.0, "an image fails if one read of it takes longer", "SECONDS", gt=0, le=1e6)
     test: Literal["welch", "student"] = setting("welch", "student assumes that all groups vary alike")
     correction: Literal["holm", "bonferroni"] = setting("holm", "for pairwise tests between more than two groups")
     factors: tuple[str, str] | None = setting(

@@ -13,8 +13,8 @@ from acinus.analyses.base import Analysis, Column, Distribution, Row, Sums
 from acinus.study import statistics
 from acinus.study.measuring import Measured
 from acinus.study.options import StudyOptions
+from acinus.study.outcome import Outcome
 from acinus.study.samples import Sample
-from acinus.study.task import Outcome
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Study:
     details: dict[str, pd.DataFrame]  # Further tables, such as chords or fields.
     uncorrected: "Study | None" = None  # The same study without manual corrections, if there are any.
     set_aside: list[str] = field(default_factory=list)  # New names of files that were in the way.
+    follows_crash: bool = False  # The run before this one was killed.
 
     @property
     def leading_columns(self) -> list[Column]:

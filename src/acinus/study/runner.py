@@ -1,36 +1,95 @@
-"""Spreading images over processes, and the tiles of few images over threads."""
+"""Spreading images over this computer's processes, and the tiles of few images over threads."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import as_completed
+import os
+import time
+from collections import deque
+from collections.abc import Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 
-import cv2
 import loky
+import psutil
 
-from acinus.errors import AcinusError
-from acinus.study.task import Outcome, Task, run_task
+from acinus.study.outcome import Outcome
+from acinus.study.task import Task, run_task
+from acinus.watchdog import serve_only
 
-# Libraries would each start a thread for every core, in every worker.
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+Finished = Generator[tuple[int, Outcome], None, None]  # Each outcome with its task's place, as they finish.
+
+MEMORY_FOR_A_WORKER = 1_500_000_000
+WORKER_ENVIRONMENT = {
+    # Libraries would each start a thread for every core, in every worker.
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    # loky would take a slide after a small image for a leak, and warn.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",
+}
+CRASHED = "Its worker crashed, and again when it ran alone. The file may be damaged, or too large for the memory."
+HUNG = "Its decoder hung, or crashed late. Copy or export the file again, or on a slow disk raise --read-timeout-s."
+POLL_S = 0.5  # On Windows, Ctrl-C doesn't end a wait.
 
 
 def core_count(workers: int | None) -> int:
     return workers or int(loky.cpu_count())
 
 
-def run_tasks(tasks: Sequence[Task], workers: int | None) -> Iterator[tuple[int, Outcome]]:
-    """Each outcome with its task's place, in the order in which they finish."""
-    cores = core_count(workers)
-    processes = min(cores, len(tasks))
-    if processes <= 1:
-        yield from enumerate(run_task(task, cores) for task in tasks)
-        return
-    # Unlike the standard pool, loky doesn't run the caller's script again in each worker.
-    pool = loky.ProcessPoolExecutor(processes, initializer=cv2.setNumThreads, initargs=(1,), env=ONE_THREAD)
+class _Worker:
+    """A pool of one, so that a crash takes no other image with it.
+
+    Unlike the standard pool, loky starts afresh on every system without running the caller's script again.
+    """
+
+    def __init__(self) -> None:
+        self._pool = loky.ProcessPoolExecutor(
+            1, initializer=serve_only, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT
+        )
+
+    def start(self, place: int, task: Task, threads: int) -> "Future[Outcome]":
+        self.place, self.started = place, time.monotonic()
+        try:
+            future: Future[Outcome] = self._pool.submit(run_task, task, threads)
+        except loky.BrokenProcessPool as error:  # It died while idle.
+            future = Future()
+            future.set_exception(error)
+        return future
+
+    def stop(self) -> None:
+        self._pool.shutdown(kill_workers=True)
+
+
+def run_locally(tasks: Sequence[Task], workers: int | None) -> Finished:
+    crashed = []
+    for place, outcome in _spread(tasks, core_count(workers)):
+        if outcome.error == CRASHED:
+            crashed.append(place)
+        else:
+            yield place, outcome
+    # The other workers may have taken the memory that it needed.
+    for index, outcome in _spread([tasks[place] for place in crashed], 1):
+        yield crashed[index], outcome
+
+
+def _spread(tasks: Sequence[Task], cores: int) -> Finished:
+    processes = min(cores, len(tasks), max(1, psutil.virtual_memory().total // MEMORY_FOR_A_WORKER))
+    waiting, idle = deque(enumerate(tasks)), list[_Worker]()
+    running: dict[Future[Outcome], _Worker] = {}
+    finished: list[tuple[int, Outcome]] = []
     try:
-        places = {pool.submit(run_task, task, cores // processes): place for place, task in enumerate(tasks)}
-        for future in as_completed(places):
-            yield places[future], future.result()
-    except loky.BrokenProcessPool as error:
-        raise AcinusError("A worker was stopped, perhaps for lack of memory. Use fewer --workers.") from error
+        while waiting or running or finished:
+            while waiting and len(running) < processes:
+                worker = idle.pop() if idle else _Worker()
+                # The last images take over the cores that fall idle.
+                threads = cores // (processes if len(tasks) == processes else min(processes, len(waiting)))
+                running[worker.start(*waiting.popleft(), threads)] = worker
+            yield from finished  # Only now, so that no worker waits for them to be saved.
+            finished = []
+            for future in wait(running, POLL_S, FIRST_COMPLETED).done:
+                worker = running.pop(future)
+                if isinstance(future.exception(), loky.BrokenProcessPool):
+                    task = tasks[worker.place]
+                    is_late = time.monotonic() - worker.started >= task.read_timeout_s
+                    finished.append((worker.place, Outcome(task.file.name, HUNG if is_late else CRASHED)))
+                else:
+                    idle.append(worker)
+                    finished.append((worker.place, future.result()))
     finally:
-        pool.shutdown(kill_workers=True)
+        for worker in (*idle, *running.values()):
+            worker.stop()

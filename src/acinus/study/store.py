@@ -1,10 +1,7 @@
 """Each image's outcome, kept in the results folder so that a rerun measures only what changed."""
 
-import hashlib
 import json
-from dataclasses import asdict
-from functools import cache
-from pathlib import Path
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -12,45 +9,35 @@ from acinus.analyses.base import Flag
 from acinus.images.files import RESULTS_MARKER
 from acinus.images.geojson import write_geojson
 from acinus.images.source import Scale
-from acinus.models.file import checksum
+from acinus.study.fingerprint import Fingerprint, digest
 from acinus.study.folder import ResultsFolder
-from acinus.study.task import Outcome, SavedPicture, Task
+from acinus.study.outcome import Outcome, SavedPicture
+from acinus.study.task import Task
 
 
-@cache
-def _program() -> str:
-    """The code itself, since a version number can stay the same while the code changes."""
-    package = Path(__file__).parent.parent
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(package.rglob("*.py")))).hexdigest()
-
-
-def _stamps(image: Path) -> list[tuple[int, int, int]]:
-    """Any write changes these, and reading a slide whole to hash it would take as long as measuring it."""
-    side_files = sorted(image.with_suffix("").glob("*")) if image.suffix.lower() == ".mrxs" else []
-    return [(status.st_size, status.st_mtime_ns, status.st_ctime_ns) for status in map(Path.stat, [image, *side_files])]
+def _record_of(task: Task) -> str:
+    """Named for all that an outcome depends on but its files' content. Animals and groups are not among that."""
+    facts = task.method, task.file.name, task.file.scene, task.scales, task.save_masks, write_geojson(task.corrections)
+    return f"{RESULTS_MARKER}/outcomes/{digest(*facts)}.json"
 
 
 class OutcomeStore:
-    def __init__(self, folder: ResultsFolder, models: dict[str, Path]) -> None:
+    def __init__(self, folder: ResultsFolder) -> None:
         self._folder = folder
-        self._models = {role: checksum(path) for role, path in models.items()}
+        self._checksums: dict[str, str] = {}
 
-    def key(self, task: Task) -> str:
-        """Of everything that an outcome depends on. Animals and groups are not among that."""
-        facts = (
-            _program(), self._models, task.analysis.name, task.analysis.settings.model_dump(), task.file, task.scales,
-            _stamps(task.file.path) if task.file.path.exists() else None, task.save_masks,
-            task.annotations and checksum(task.annotations), write_geojson(task.corrections),
-        )  # fmt: skip
-        return f"{RESULTS_MARKER}/outcomes/{hashlib.sha256(repr(facts).encode()).hexdigest()}.json"
-
-    def load(self, key: str, with_files: bool) -> Outcome | None:
-        if not self._folder.keep(key):
+    def earlier(self, task: Task) -> Outcome | None:
+        """What the task gave before, if that is still whole. The image may have changed since."""
+        record = _record_of(task)
+        if not (found := self._folder.own_checksum(record)):
             return None
-        stored = json.loads((self._folder.root / key).read_bytes())
-        files = stored.pop("files")
-        if with_files and not (files and all(self._folder.keep(name, digest) for name, digest in files.items())):
-            return None
+        stored = json.loads((self._folder.root / record).read_bytes())
+        files = stored["files"]
+        if not (files and all(self._folder.own_checksum(name) == then for name, then in files.items())):
+            if task.staging:
+                return None
+            files = {}
+        self._checksums |= files | {record: found}
         return Outcome(
             stored["image"],
             scale=Scale(*stored["scale"]) if stored["scale"] else None,
@@ -60,13 +47,23 @@ class OutcomeStore:
             },
             flags=[Flag(**flag) for flag in stored["flags"]],
             tables=stored["tables"],
-            pictures=[SavedPicture(**picture) for picture in stored["pictures"]],
+            pictures=[SavedPicture(**picture) for picture in stored["pictures"] if picture["file"] in files],
+            files=list(files) if task.staging else [],
+            fingerprint=Fingerprint(**stored["fingerprint"]),
+            is_reused=True,
         )
 
-    def save(self, key: str, outcome: Outcome) -> None:
+    def reuse(self, task: Task, earlier: Outcome, now: Fingerprint | None) -> None:
+        self._folder.keep({name: self._checksums[name] for name in (*earlier.files, _record_of(task))})
+        if now != earlier.fingerprint:
+            self._write_record(task, replace(earlier, fingerprint=now))
+
+    def save(self, task: Task, outcome: Outcome) -> None:
         """A failure is not kept, since its cause may have gone by the next run."""
-        files = {name: self._folder.place(name) for name in outcome.files}
         if not outcome.error:
-            self._folder.write(
-                key, json.dumps(asdict(outcome) | {"files": files}, default=lambda value: value.tolist()).encode()
-            )
+            self._checksums |= self._folder.place(outcome.files)
+            self._write_record(task, outcome)
+
+    def _write_record(self, task: Task, outcome: Outcome) -> None:
+        record = asdict(outcome) | {"files": {name: self._checksums[name] for name in outcome.files}}
+        self._folder.write({_record_of(task): json.dumps(record, default=lambda value: value.tolist()).encode()})

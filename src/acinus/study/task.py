@@ -1,69 +1,46 @@
-"""Measuring one image of a study, and saving its files. This is what runs in a worker."""
+"""Measuring one image of a study. This is what runs in a worker, on this computer or on a cluster."""
 
 import traceback
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import cv2
 
-from acinus.analyses.base import Analysis, Flag, Job, Layer, Measurement, Row
-from acinus.analyses.overlays import Legend
+from acinus.analyses import analysis_named
+from acinus.analyses.base import Analysis, Job, Measurement
 from acinus.errors import AcinusError
 from acinus.images.annotations import read_annotations
-from acinus.images.files import ImageFile, open_source
-from acinus.images.geojson import write_geojson
+from acinus.images.files import ImageFile, decoder_errors, open_source, parts_of
 from acinus.images.regions import Region
 from acinus.images.source import Scale, Source
-from acinus.parallel import map_in_order
+from acinus.settings import Settings
 from acinus.study.calibration import calibrated, check_scale
-
-MASK_TILE_PX = 1024
-JPEG_QUALITY = 85
+from acinus.study.fingerprint import Fingerprint, method_digest, stamp
+from acinus.study.image_files import save_files
+from acinus.study.outcome import Outcome
+from acinus.watchdog import READ_TIMER
 
 
 @dataclass(frozen=True)
 class Task:
+    """All its paths are absolute."""
+
     file: ImageFile
-    analysis: Analysis
+    analysis: str
+    settings: Settings
+    method: str  # From `method_digest`.
     scales: Sequence[Scale]
     annotations: Path | None
     corrections: Sequence[Region]
     staging: Path | None  # Where its files go, if anywhere.
     save_masks: bool
+    read_timeout_s: float
+    measured_content: str = ""  # An earlier run has the outcome for this content.
 
-
-@dataclass(frozen=True)
-class SavedPicture:
-    file: str
-    caption: str
-    width_um: float
-    legend: Legend
-    wide: bool
-
-
-@dataclass
-class Outcome:
-    image: str
-    error: str = ""
-    scale: Scale | None = None
-    size: tuple[int, int] | None = None
-    sums: dict[str, Any] = field(default_factory=dict)
-    flags: list[Flag] = field(default_factory=list)
-    tables: dict[str, list[Row]] = field(default_factory=dict)
-    pictures: list[SavedPicture] = field(default_factory=list)
-    is_excluded: bool = False
-    files: list[str] = field(default_factory=list)  # Below the results folder.
-
-    @property
-    def status(self) -> str:
-        return "excluded" if self.is_excluded else "failed" if self.error else "ok"
-
-    @property
-    def warnings(self) -> str:
-        return self.error or " ".join(flag.message for flag in self.flags if flag.serious)
+    def input_files(self) -> list[Path]:
+        return [*parts_of(self.file), *([self.annotations] if self.annotations else [])]
 
 
 def measure_source(
@@ -76,64 +53,55 @@ def measure_source(
     return image.scale, measurement
 
 
-def run_task(task: Task, threads: int) -> Outcome:
-    """A fault in one image never stops the others."""
-    outcome = Outcome(task.file.name)
+def run_task(task: Task, threads: int = 1) -> Outcome:
+    """A fault in one image never stops the others. What would spoil them all is raised."""
+    analysis, outcome = _prepare_worker(task), Outcome(task.file.name)
     try:
-        drawn = [*(read_annotations(task.annotations) if task.annotations else []), *task.corrections]
-        with closing(open_source(task.file.path, task.file.scene)) as source:
-            outcome.scale = next(iter(task.scales), source.scale)
-            outcome.size = source.levels[0].width, source.levels[0].height
-            _, measurement = measure_source(task.analysis, source, task.scales, drawn, threads)
-            if task.staging:
-                _save_files(task, task.staging, measurement, outcome, threads)
+        _measure(task, analysis, outcome, threads)
     except AcinusError as error:
-        return Outcome(outcome.image, str(error), outcome.scale, outcome.size)
+        problem = str(error)
     except MemoryError:
-        return Outcome(outcome.image, "The computer ran out of memory. Use fewer --workers.", outcome.scale)
+        problem = "The computer ran out of memory. Use fewer --workers."
     except OSError:
         raise  # The results cannot be written, which is no fault of this image.
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         fault = f"{error!r} in {Path(place.filename).name}, line {place.lineno}"
-        return Outcome(outcome.image, f"Acinus failed on this image ({fault}). Please report this.", outcome.scale)
-    outcome.sums, outcome.flags, outcome.tables = measurement.sums, measurement.flags, measurement.tables
-    return outcome
+        problem = f"Acinus failed on this image ({fault}). Please report this."
+    else:
+        return outcome
+    return Outcome(outcome.image, problem, outcome.scale, outcome.size)
 
 
-def _save_files(task: Task, staging: Path, measurement: Measurement, outcome: Outcome, threads: int) -> None:
-    def new_file(name: str) -> Path:
-        outcome.files.append(name)
-        (staging / name).parent.mkdir(parents=True, exist_ok=True)
-        return staging / name
-
-    image = task.file.name
-    new_file(f"annotations/{image}.geojson").write_bytes(write_geojson(measurement.regions()))
-    for picture in measurement.pictures():
-        name = f"overlays/{image}.{picture.name}.jpg"
-        _, jpeg = cv2.imencode(
-            ".jpg", cv2.cvtColor(picture.rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY]
+def _prepare_worker(task: Task) -> Analysis:
+    cv2.setNumThreads(1)  # Images and tiles are spread over the cores instead.
+    READ_TIMER.seconds = task.read_timeout_s
+    analysis = analysis_named(task.analysis)(task.settings)
+    if method_digest(analysis) != task.method:
+        raise AcinusError(
+            "A worker has another version of Acinus, or of a model, than the one that this run began with. "
+            "Give all computers the same, and start again."
         )
-        new_file(name).write_bytes(jpeg.tobytes())
-        outcome.pictures.append(SavedPicture(name, picture.caption, picture.width_um, picture.legend, picture.wide))
-    if task.save_masks:
-        for name, layer in measurement.layers.items():
-            _write_layer(new_file(f"masks/{image}.{name}.tif"), layer, threads)
+    if task.staging and not task.staging.is_dir():
+        raise AcinusError("A worker cannot see the results folder. Put it on a disk that all computers share.")
+    return analysis
 
 
-def _write_layer(path: Path, layer: Layer, threads: int) -> None:
-    import tifffile
-
-    tiles = layer.grid.box.tiles(MASK_TILE_PX)
-    dtype = layer.read(tiles[0]._replace(right=1, bottom=1)).dtype
-    inside = 255 if dtype.kind == "u" else 1  # Viewers show a mask of ones as black.
-    tifffile.imwrite(
-        path,
-        map_in_order(lambda tile: layer.read(tile) * inside, tiles, threads),
-        shape=layer.grid.shape,
-        dtype=dtype,
-        tile=(MASK_TILE_PX, MASK_TILE_PX),
-        compression="zlib",
-        resolution=(1e4 / layer.grid.mpp,) * 2,
-        resolutionunit="CENTIMETER",
-    )
+def _measure(task: Task, analysis: Analysis, outcome: Outcome, threads: int) -> None:
+    with decoder_errors():
+        inputs = task.input_files()
+        outcome.fingerprint = Fingerprint.of(inputs)
+    if outcome.fingerprint.content == task.measured_content:
+        outcome.is_reused = True
+        return
+    with closing(open_source(task.file.path, task.file.scene)) as source:
+        outcome.scale = next(iter(task.scales), source.scale)
+        outcome.size = source.levels[0].width, source.levels[0].height
+        drawn = [*(read_annotations(task.annotations) if task.annotations else []), *task.corrections]
+        _, measurement = measure_source(analysis, source, task.scales, drawn, threads)
+        if task.staging:
+            save_files(task.staging, measurement, outcome, task.save_masks, threads)
+    with decoder_errors():
+        if stamp(inputs) != outcome.fingerprint.stamp and Fingerprint.of(inputs).content != outcome.fingerprint.content:
+            raise AcinusError("The file changed while it was measured. Run again when it is complete.")
+    outcome.sums, outcome.flags, outcome.tables = measurement.sums, measurement.flags, measurement.tables

@@ -5,8 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from acinus.api import disk_errors
-from acinus.errors import AcinusError
+from acinus.errors import AcinusError, disk_errors
 from acinus.study.plan import PathLike
 from acinus.training.common import Progress, Trainer, check_output
 
@@ -40,7 +39,7 @@ def train(
         options.setdefault("checkpoints", path.parent)
     checked = trainer.options.checked(options)
     check_output(path)
-    with disk_errors():
+    with disk_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         model = trainer.train(inputs, checked, progress)
         model.save(path)

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from acinus.errors import AcinusError
+from acinus.extras import require
 from acinus.images.annotations import match_files
 from acinus.images.grid import Array, Box, whole
 from acinus.images.labels import LABEL_IMAGES, labels_on_grid, read_label_image
@@ -27,7 +28,6 @@ from acinus.training.common import (
     Trainer,
     TrainingOptions,
     part_of,
-    require,
     shuffled,
     surveyed,
     with_card,
@@ -56,7 +56,7 @@ class AirspaceOptions(TrainingOptions):
 
 
 def train(inputs: PathLike | Sequence[PathLike], options: AirspaceOptions, progress: Progress) -> Model:
-    require("torch", "onnx", "onnxscript")
+    require("train", "torch", "onnx", "onnxscript")
     if options.annotations:
         raise AcinusError("Air cannot be learned from drawn regions. Give masks with --labels.")
     from acinus.training.airspace_network import fit_airspace

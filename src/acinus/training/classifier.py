@@ -12,6 +12,7 @@ import numpy as np
 from acinus.analyses.classify.fields import find_fields, model_grid
 from acinus.analyses.classify.verdict import UNFAMILIAR, Verdicts
 from acinus.errors import AcinusError
+from acinus.extras import require
 from acinus.images.grid import Array
 from acinus.images.source import Scale
 from acinus.measure.features import TILE_PX, tile_features, turned
@@ -22,7 +23,7 @@ from acinus.simulate.stains import shifted_stain
 from acinus.study.plan import Entry, PathLike, as_paths, plan_inputs
 from acinus.study.runner import core_count
 from acinus.study.sheets import column_name
-from acinus.training.common import Progress, Trainer, TrainingOptions, opened, require, with_card
+from acinus.training.common import Progress, Trainer, TrainingOptions, opened, with_card
 from acinus.training.draws import advice, duplicate_pairs, fingerprint, units_of, validate
 from acinus.training.linear_head import Examples, fit_head
 
@@ -157,7 +158,7 @@ def feature_network(options: ClassifierOptions) -> tuple[Model, str]:
     asks_for_backbone = options.method == "backbone" or options.backbone != DEFAULT_BACKBONE
     if options.method == "paper" or not (asks_for_backbone or importlib.util.find_spec("timm")):
         return Model({"blocks": []}), f"a linear SVM on {published}"
-    require("torch", "timm", "onnx", "onnxscript")
+    require("train", "torch", "timm", "onnx", "onnxscript")
     from acinus.training.backbone import frozen_embedding
 
     graph, blocks = frozen_embedding(options.backbone, TILE_PX)

@@ -1,6 +1,5 @@
 """What all trainers share: their inputs, the split by animal, and where the model goes."""
 
-import importlib.util
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -32,13 +31,6 @@ class TrainingOptions(InputOptions):
 class Trainer:
     options: type[TrainingOptions]
     train: Callable[[PathLike | Sequence[PathLike], Any, Progress], Model]
-
-
-def require(*modules: str) -> None:
-    if missing := [module for module in modules if not importlib.util.find_spec(module)]:
-        raise AcinusError(
-            f'This needs {missing[0]}. In the folder that you installed Acinus from, run: pip install ".[train]"'
-        )
 
 
 def part_of(progress: Progress, index: int, parts: int) -> Progress:

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from acinus.errors import AcinusError
+from acinus.extras import require
 from acinus.images.annotations import match_files, read_annotations
 from acinus.images.grid import Array
 from acinus.images.labels import LABEL_IMAGES, labels_on_grid, read_label_image
@@ -25,7 +26,6 @@ from acinus.training.common import (
     Trainer,
     TrainingOptions,
     part_of,
-    require,
     shuffled,
     surveyed,
     with_card,
@@ -85,7 +85,7 @@ def train(inputs: PathLike | Sequence[PathLike], options: CompartmentOptions, pr
     if not (options.annotations or options.labels):
         raise AcinusError("Give the labels, with --annotations (drawn in QuPath) or --labels (label images).")
     if options.arch != "classic":
-        require("torch", "onnx", "onnxscript")
+        require("train", "torch", "onnx", "onnxscript")
     entries = plan_inputs(inputs, options)
     files = (
         match_files(Path(options.labels), [entry.file.name for entry in entries], LABEL_IMAGES)

@@ -14,6 +14,7 @@ from acinus.analyses.base import Job
 from acinus.analyses.fibrosis import GRADE_STARTS, Fibrosis, FibrosisSettings, area_sums, fibrotic_fraction, grade_of
 from acinus.analyses.fibrosis.patches import MOSAIC, grader_inputs, input_weights, mosaic, patch_pixels, ranked_patches
 from acinus.errors import AcinusError
+from acinus.extras import require
 from acinus.images.annotations import read_annotations
 from acinus.images.grid import Array
 from acinus.measure.features import turned
@@ -25,7 +26,7 @@ from acinus.study.calibration import check_scale
 from acinus.study.plan import Entry, PathLike, plan_inputs
 from acinus.study.runner import core_count
 from acinus.study.sheets import NUMBER
-from acinus.training.common import Progress, Trainer, TrainingOptions, opened, part_of, require, with_card
+from acinus.training.common import Progress, Trainer, TrainingOptions, opened, part_of, with_card
 from acinus.training.linear_head import stratified_folds
 
 FOLDS = 5
@@ -66,7 +67,7 @@ class Graded:
 
 
 def train(inputs: PathLike | Sequence[PathLike], options: GraderOptions, progress: Progress) -> Model:
-    require("torch", "timm", "onnx", "onnxscript")
+    require("train", "torch", "timm", "onnx", "onnxscript")
     from acinus.training import grader_network as net
 
     entries = plan_inputs(inputs, options)

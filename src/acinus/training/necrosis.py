@@ -13,6 +13,7 @@ from acinus.analyses.lung import Lung
 from acinus.analyses.necrosis import DRAWN, Necrosis, NecrosisSettings
 from acinus.analyses.necrosis.trained import ALL_FEATURES, COARSE, FINE, Phase, stained_lung
 from acinus.errors import AcinusError
+from acinus.extras import require
 from acinus.images.annotations import read_annotations
 from acinus.images.grid import Array
 from acinus.images.regions import paint
@@ -23,7 +24,7 @@ from acinus.models.file import Model
 from acinus.settings import setting
 from acinus.study.plan import Entry, PathLike, plan_inputs
 from acinus.study.runner import core_count
-from acinus.training.common import Progress, Trainer, TrainingOptions, opened, part_of, require, with_card
+from acinus.training.common import Progress, Trainer, TrainingOptions, opened, part_of, with_card
 from acinus.training.linear_head import stratified_folds
 
 FOLDS = 10
@@ -98,7 +99,7 @@ def train(inputs: PathLike | Sequence[PathLike], options: NecrosisOptions, progr
 def _embedding(backbone: str | None) -> bytes:
     if not backbone:
         return b""
-    require("torch", "timm", "onnx", "onnxscript")
+    require("train", "torch", "timm", "onnx", "onnxscript")
     from acinus.training.backbone import frozen_embedding
 
     return frozen_embedding(backbone, TILE_PX)[0]

@@ -1,7 +1,6 @@
 """Normal or lesioned, by a classifier that a lab trained on its own examples."""
 
 import math
-from pathlib import Path
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from acinus.images.grid import Array, Grid, crop
 from acinus.images.image import Image
 from acinus.images.regions import Colour, Region, trace
 from acinus.measure.features import tile_features, turned
-from acinus.models.file import Model, load_model
+from acinus.models.file import Model
 from acinus.models.linear import LinearHead
 from acinus.parallel import map_in_order
 from acinus.settings import Settings, setting
@@ -46,14 +45,11 @@ class Classify(Analysis):
 
     def __init__(self, settings: ClassifySettings) -> None:
         super().__init__(settings)
-        if not settings.model:
+        if not (model := self.use_model(settings.model, "classifier")):
             raise AcinusError("Name the model with --model. Make one with: acinus train classifier")
-        self.card = load_model(Path(settings.model), "classifier").card
+        self.model, self.card = model, model.card
         classes, normal = self.card["classes"], self.card["normal"]
         self.verdicts = Verdicts(classes, classes.index(normal) if normal else None)
-
-    def model_files(self) -> dict[str, Path]:
-        return {"classifier": Path(self.settings.model)}
 
     def columns(self) -> list[Column]:
         verdicts, has_normal = self.verdicts, self.verdicts.normal is not None
@@ -112,7 +108,7 @@ class Classify(Analysis):
         ]
 
     def measure(self, job: Job) -> Measurement:
-        model, image = load_model(Path(self.settings.model), "classifier"), job.image
+        model, image = self.model, job.image
         if job.drawn:
             raise AcinusError("classify doesn't use drawn regions. Leave out --annotations.")
         head, grid = LinearHead(**model.arrays), self._grid(image)

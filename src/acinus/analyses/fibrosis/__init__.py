@@ -1,6 +1,5 @@
 """Collagen, fibrotic masses and a grade, on Sirius red or trichrome."""
 
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +14,7 @@ from acinus.analyses.pictures import compartments_picture
 from acinus.errors import AcinusError
 from acinus.images.grid import Array, enlarge
 from acinus.images.regions import CLASS_COLOURS, paint, trace
-from acinus.models.file import Model, load_model
+from acinus.models.file import Model
 from acinus.parallel import map_in_order
 from acinus.settings import setting
 from acinus.tissue.classes import MAP_FACTOR
@@ -119,18 +118,12 @@ class Fibrosis(LungAnalysis):
 
     def __init__(self, settings: FibrosisSettings) -> None:
         super().__init__(settings)
-        self.card = grader.card if (grader := self._grader()) else {}
-
-    def _grader(self) -> Model | None:
-        return load_model(Path(self.settings.model), "grader") if self.settings.model else None
-
-    def model_files(self) -> dict[str, Path]:
-        return super().model_files() | ({"grader": Path(self.settings.model)} if self.settings.model else {})
+        self.grader = self.use_model(settings.model, "grader")
 
     def columns(self) -> list[Column]:
         learned = []
-        if self.card:
-            grades = np.array(self.card["classes"], float)
+        if self.grader:
+            grades = np.array(self.grader.card["classes"], float)
             learned = [
                 Column(
                     "model_grade",
@@ -174,8 +167,8 @@ class Fibrosis(LungAnalysis):
         maps = self.maps(job)
         lung, patches = maps.lung, ranked_patches(maps)
         sums = area_sums(maps) | lung.area_sums() | {name: int(name == maps.stain) for name in NAMES}
-        if grader := self._grader():
-            sums["votes"] = _votes(grader, maps, patches, job.threads)
+        if self.grader:
+            sums["votes"] = _votes(self.grader, maps, patches, job.threads)
         grid, masses, measured = lung.survey.grid, maps.masses.view(np.uint8), maps.measured.view(np.uint8)
         layers = {
             "collagen": Layer(grid, lambda box: maps.masks(box)[1] // 255),
@@ -203,7 +196,7 @@ class Fibrosis(LungAnalysis):
         )
 
     def methods(self) -> str:
-        learned = f" A learned grade and score came from {self.card['description']}." if self.card else ""
+        learned = f" A learned grade and score came from {self.grader.card['description']}." if self.grader else ""
         return (
             f"{self.compartment_methods()} Parenchyma within {CUFF_UM} µm of airways, vessels, connective tissue or "
             "the pleura was left out. Collagen was identified at 1 µm per pixel by its hue relative to each slide's "

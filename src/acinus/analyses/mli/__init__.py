@@ -17,7 +17,6 @@ from acinus.analyses.overlays import Overlay, mask_overlay
 from acinus.analyses.pictures import MARK_COLOUR, OUTLINE_COLOUR, Picture, compartments_picture, outlined_close_up
 from acinus.errors import AcinusError
 from acinus.images.grid import Array, Box
-from acinus.models.file import load_model
 from acinus.tissue.airspace import AirFinder, CleanUp, HalfMaximum
 from acinus.tissue.airspace_published import GreyThreshold, LearnedAir
 from acinus.tissue.classes import Compartment
@@ -48,15 +47,11 @@ class Mli(LungAnalysis):
             self.protocol.distribution,
             self.protocol.tests_homogeneity,
         )
-        if "airspace" in self.model_files():
-            load_model(Path(settings.airspace), "airspace")
+        if settings.airspace not in ("auto", "threshold"):
+            self.use_model(settings.airspace, "airspace")
 
     def columns(self) -> list[Column]:
         return [*self.protocol.columns(), *area_columns()]
-
-    def model_files(self) -> dict[str, Path]:
-        airspace = self.settings.airspace
-        return super().model_files() | ({} if airspace in ("auto", "threshold") else {"airspace": Path(airspace)})
 
     def measure(self, job: Job) -> Measurement:
         lung = self.find_lung(job)
@@ -97,7 +92,7 @@ class Mli(LungAnalysis):
         if settings.airspace == "auto":
             return HalfMaximum(lung.survey, CleanUp(settings.smallest_airspace_um2, settings.largest_free_cell_um2))
         if settings.airspace != "threshold":
-            return LearnedAir(lung.survey, load_model(Path(settings.airspace), "airspace"))
+            return LearnedAir(lung.survey, self.models["airspace"])
         if settings.grey_threshold:
             return GreyThreshold(lung.survey, settings.grey_threshold)
         return GreyThreshold.by_otsu(lung.survey, lung.samples(32, SAMPLE_PX))

@@ -1,7 +1,5 @@
 """Solid lesions, such as granulomas, and the cell-poor necrosis within them."""
 
-from pathlib import Path
-
 import numpy as np
 
 from acinus.analyses.base import Column, Flag, Job, Layer, Measurement, ratio, total
@@ -13,7 +11,6 @@ from acinus.analyses.pictures import compartments_picture
 from acinus.errors import AcinusError
 from acinus.images.grid import Array, enlarge
 from acinus.images.regions import paint
-from acinus.models.file import Model, load_model
 from acinus.settings import setting
 from acinus.tissue.classes import MAP_FACTOR
 from acinus.tissue.collagen import has_yellow_counterstain, stained_pixels
@@ -76,21 +73,15 @@ class Necrosis(LungAnalysis):
 
     def __init__(self, settings: NecrosisSettings) -> None:
         super().__init__(settings)
-        self.card = model.card if (model := self._model()) else {}
-
-    def _model(self) -> Model | None:
-        return load_model(Path(self.settings.model), "necrosis") if self.settings.model else None
-
-    def model_files(self) -> dict[str, Path]:
-        return super().model_files() | ({"necrosis": Path(self.settings.model)} if self.settings.model else {})
+        self.model = self.use_model(settings.model, "necrosis")
 
     def columns(self) -> list[Column]:
         # Untrained, debris is kept out of necrosis but not told from living cells.
-        columns = [column for column in COLUMNS if self.card or column.name != "debris_area_mm2"]
+        columns = [column for column in COLUMNS if self.model or column.name != "debris_area_mm2"]
         return [*columns, *area_columns(marks_solid=False)]
 
     def find(self, lung: Lung, job: Job) -> Findings:
-        grid, model, settings = lung.compartments.grid, self._model(), self.settings
+        grid, model, settings = lung.compartments.grid, self.model, self.settings
         drawn, gap = np.zeros(grid.shape, np.uint8), grid.pixels(settings.merge_um)
         for region in job.drawn:
             paint(drawn, grid, region.shape, DRAWN.get(region.name, 1))
@@ -152,8 +143,8 @@ class Necrosis(LungAnalysis):
     def methods(self) -> str:
         settings = self.settings
         how = (
-            f"Granulomas and their necrosis were found by {self.card['description']}."
-            if self.card
+            f"Granulomas and their necrosis were found by {self.model.card['description']}."
+            if self.model
             else "Lesions were defined as solid tissue over 70 µm wide, whatever its cause. Within them, cell-poor "
             "necrosis was "
             "defined as evenly textured, eosinophilic tissue that had lost most of its nuclei."
