@@ -11,12 +11,13 @@ import pandas as pd
 from acinus.errors import AcinusError
 from acinus.images.annotations import spellings
 from acinus.study.provenance import read_run
-from acinus.study.samples import ImageNames
+from acinus.study.samples import ImageNames, look_alike
 from acinus.study.sheets import SheetRow, read_sheet
 
 PROGRAM = "Acinus"
 VERDICTS = dict.fromkeys(("accepted", "accept", "a"), 0.0) | dict.fromkeys(("rejected", "reject", "r"), 1.0)
 LARGEST_COUNT = 200
+SUMMARY_ROWS = ("total", "sum", "mean", "average", "median", "sd", "sem")
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,7 @@ class _Subjects:
         self.unit, self.column = unit, "animal" if unit == "animal" else "image"
         self.checked = bool(own)
         self.animals = {row["animal"].casefold(): row["animal"] for row in own or raters}
+        self.spelled: dict[str, SheetRow] = {}
         self.fields = {(row["image"], row.value("field")) for row in own}
         names = {row["image"].replace("\\", "/").casefold(): row["image"].replace("\\", "/") for row in own or raters}
         if not own:  # Keep the fullest spelling of each image.
@@ -139,6 +141,8 @@ class _Subjects:
     def key(self, row: SheetRow) -> Hashable:
         if not row[self.column]:
             raise row.error(f"{self.column} is empty. Fill it in on every row.")
+        if not self.checked:
+            self._check_name(row)
         names = (
             self.images.meant_by(row) if self.column == "image" else [self.animals.get(row["animal"].casefold(), "")]
         )
@@ -150,3 +154,15 @@ class _Subjects:
         if field is None or not field.is_integer() or (self.checked and (names[0], field) not in self.fields):
             raise row.error(f"{names[0]} has no field {row['field']!r}. Use the numbers in the results' fields.csv.")
         return names[0], int(field)
+
+    def _check_name(self, row: SheetRow) -> None:
+        """Without results to look a name up in, any text would pass for a subject."""
+        name = row[self.column]
+        if name.casefold().rstrip(":") in SUMMARY_ROWS:
+            raise row.error(f"{name} looks like a summary of the other rows. Delete this row.")
+        first = self.spelled.setdefault(look_alike(name), row)
+        if first[self.column].casefold() != name.casefold():
+            raise row.error(
+                f"{self.column} is {name}, but {first.file}, row {first.number} has {first[self.column]}. "
+                "Spell them alike if they are the same, or more differently if they are not."
+            )

@@ -1,5 +1,6 @@
 """The sample sheet: which animal and group each image belongs to."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,6 +12,7 @@ from acinus.images.annotations import spellings
 from acinus.study.sheets import SheetRow, column_name, read_sheet
 
 LISTED = 5
+LIKE_MPP = re.compile(r"mpp_.*|pixel_size.*|(um|microns?|micromet(er|re)s?)_(per_)?(px|pixel)")
 
 
 @dataclass(frozen=True)
@@ -38,23 +40,33 @@ class ImageNames:
 
     def meant_by(self, row: SheetRow) -> list[str]:
         """One image, all the scenes of one file, or none."""
-        parts = [part for part in row["image"].casefold().replace("\\", "/").split("/") if part not in ("", ".")]
+        # Windows copies a path with quotes around it.
+        path = row["image"].strip('"').casefold().replace("\\", "/")
+        parts = [part for part in path.split("/") if part not in ("", ".")]
+        found = self._named(parts)
+        if len(found) > 1:
+            raise row.error(f"{row['image']} could mean {listed(sorted(found))}. Write its folder and extension.")
+        if found or not parts:
+            return found
+        scenes: list[str] = []
+        while more := self._named([*parts[:-1], f"{parts[-1]}#{len(scenes) + 1}"]):
+            if len(more) > 1:
+                raise row.error(f"{row['image']} could mean {listed(sorted(more))}. Write its folder and extension.")
+            scenes += more
+        return scenes
+
+    def _named(self, parts: Sequence[str]) -> list[str]:
         written = "/".join(parts)
         # Folders above the input folder may be written too. A different folder below it is another image.
         tails = ("/".join(parts[start:]) for start in range(1, len(parts)))
-        found = (
+        return (
             self._exact.get(written) or self._loose.get(written) or next(filter(None, map(self._exact.get, tails)), [])
         )
-        if len(found) > 1:
-            raise row.error(f"{row['image']} could mean {listed(sorted(found))}. Write its folder and extension.")
-        if found:
-            return found
-        scenes: list[str] = []
-        while more := self._loose.get(f"{written}#{len(scenes) + 1}"):
-            if len(more) > 1:
-                return []
-            scenes += more
-        return scenes
+
+
+def look_alike(name: str) -> str:
+    """The same for names that differ only as a spreadsheet or a typist changes them."""
+    return name.lstrip("0") if name.isdigit() else name.casefold()
 
 
 def listed(items: Sequence[str]) -> str:
@@ -68,6 +80,10 @@ def read_samples(path: Path, image_names: Sequence[str], factors: Sequence[str] 
     for factor in factors:
         if factor not in rows[0].cells:
             raise AcinusError(f"{path.name} has no column {factor}. Its columns are: {', '.join(rows[0].cells)}.")
+    if "mpp" not in rows[0].cells and (like := next(filter(LIKE_MPP.fullmatch, rows[0].cells), None)):
+        raise AcinusError(
+            f"{path.name} has a column {like}. If it holds micrometres per pixel, name it mpp. If not, delete it."
+        )
     _check_text_columns(rows, factors)
     by_image = _rows_by_image(path, rows, image_names)
     samples = {name: _sample(row, factors) for name, row in by_image.items()}
@@ -95,8 +111,8 @@ def _check_text_columns(rows: Sequence[SheetRow], factors: Sequence[str]) -> Non
         seen: dict[str, SheetRow] = {}
         for row in rows:
             if not row[column]:
-                raise row.error(f"{column} is empty. Fill it in on every row, without merging cells.")
-            first = seen.setdefault(row[column].casefold(), row)
+                raise row.error(f"{column} is empty. Fill it in on every row.")
+            first = seen.setdefault(look_alike(row[column]), row)
             if column != "image" and first[column] != row[column]:
                 raise row.error(
                     f"{column} is {row[column]!r}, but row {first.number} has {first[column]!r}. "

@@ -1,25 +1,29 @@
 """Spreadsheets as people save them: CSV or Excel, with titles, empty rows and stray spaces."""
 
 import csv
-import io
 import math
 import re
 import unicodedata
-import zipfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain, islice, pairwise, repeat
 from pathlib import Path
 
 from acinus.errors import AcinusError
+from acinus.study.sheet_limits import MAX_TITLE_ROWS, TooLargeError, check_bytes, check_cells, check_extent
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 DELIMITERS = ",;\t|"
-MAX_BYTES = 200_000_000
-MAX_ROWS = 500_000
-MAX_TITLE_ROWS = 50
-NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "-")
+MOST_LINES = 1_048_576  # Excel may save all of its rows, even the empty ones.
+LAST_LINE = "\x1a"
+NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+NEVER_THOUSANDS = ("mpp", "lung_volume_ml")
+NO_VALUE = ("", "na", "n/a", "nan", "-")
+# Spreadsheets' errors, which CSV holds in the program's own language.
+CELL_ERROR = re.compile(r"#\S+[!?]|#N/[ADB]|#NV|#GETTING_DATA|##+|Err:\d+")
 # Excel would run a cell that starts with one of these, so tables are written with an apostrophe before it.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -29,20 +33,30 @@ class SheetRow:
     file: str
     number: int
     cells: dict[str, str]
+    # Those that the sheet's numbers leave no doubt about. Shared by its rows.
+    decimal_marks: set[str] = field(default_factory=set, compare=False)
 
     def __getitem__(self, column: str) -> str:
-        return self.cells.get(column, "")
+        text = self.cells.get(column, "")
+        if CELL_ERROR.fullmatch(text):
+            raise self.error(
+                f"{column} is {text}, a formula without a result. Mend it, or open the sheet and save it again."
+            )
+        return text
 
     def error(self, problem: str) -> AcinusError:
         return AcinusError(f"{self.file}, row {self.number}: {problem}")
 
     def value(self, column: str) -> float | None:
-        """A comma is a decimal comma. Nothing that Acinus reads runs into thousands."""
         text = self[column].replace("−", "-")
         if text.casefold() in NO_VALUE:
             return None
         if not NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
             raise self.error(f"{column} is {text!r}, which is not a number. Write it without a unit, like 0.5.")
+        doubtful = None if column in NEVER_THOUSANDS else MAYBE_THOUSANDS.fullmatch(text)
+        if doubtful and doubtful[1] not in (self.decimal_marks or "."):
+            whole = text.replace(doubtful[1], "")
+            raise self.error(f"{column} is {text}, which could mean {whole} or {value}. Write {whole}, or {text}0.")
         return value
 
     def positive(self, column: str) -> float | None:
@@ -60,16 +74,19 @@ def column_name(heading: str) -> str:
 def read_sheet(path: Path, key_columns: Sequence[str]) -> list[SheetRow]:
     """The rows below the first one that names a key column."""
     try:
-        if path.stat().st_size > MAX_BYTES or _unpacked_size(path) > MAX_BYTES:
-            raise AcinusError(f"{path.name} is larger than the limit of {MAX_BYTES // 10**6} MB.")
+        check_bytes(path.stat().st_size)
         is_workbook = path.suffix.lower() in WORKBOOKS
         found = {
             name: rows
             for name, table in (_worksheets(path) if is_workbook else _splittings(path))
-            if (rows := _below_header(path.name, table, key_columns)) is not None
+            if (rows := _below_header(path.name, table, key_columns, "" if is_workbook else name)) is not None
         }
     except AcinusError:
         raise
+    except TooLargeError as error:
+        raise AcinusError(
+            f"{path.name} is larger than the limit of {error}. If it looks small, copy its table into a new file."
+        ) from error
     except OSError as error:
         raise AcinusError(f"The sheet {path} cannot be opened: {error.strerror or error}.") from error
     except UnicodeDecodeError as error:
@@ -88,62 +105,101 @@ def read_sheet(path: Path, key_columns: Sequence[str]) -> list[SheetRow]:
     return rows
 
 
-def _unpacked_size(path: Path) -> int:
-    if not zipfile.is_zipfile(path):
-        return 0
-    with zipfile.ZipFile(path) as archive:
-        return sum(member.file_size for member in archive.infolist())
-
-
 def _worksheets(path: Path) -> Iterator[tuple[str, Iterable[Sequence[object]]]]:
-    from python_calamine import CalamineWorkbook
+    from acinus.study.workbooks import worksheets
 
-    with CalamineWorkbook.from_path(path) as workbook:
-        for name in workbook.sheet_names:
-            yield (
-                name,
-                workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                    skip_empty_area=False, nrows=MAX_ROWS + MAX_TITLE_ROWS + 1
-                ),
-            )
+    return worksheets(path)
 
 
 def _splittings(path: Path) -> Iterator[tuple[str, Iterable[Sequence[object]]]]:
     """The text split at each delimiter. Only the right one shows the header."""
-    text = path.read_text("utf-8-sig")
-    if "\0" in text:
-        raise UnicodeDecodeError("utf-8", b"", 0, 0, "null character")
+    _check_text(path.read_bytes())
     for delimiter in DELIMITERS:
-        yield delimiter, csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        yield delimiter, _split(path, delimiter)
+
+
+def _check_text(data: bytes) -> None:
+    if b"\0" in data:
+        raise UnicodeDecodeError("utf-8", b"", 0, 0, "null character")
+    check_cells(max(map(data.count, DELIMITERS.encode())))
+    if (lines := max(data.count(b"\n"), data.count(b"\r"))) > MOST_LINES:
+        check_extent(lines, 1)
+
+
+def _split(path: Path, delimiter: str) -> Iterator[list[str]]:
+    """A quote that is never closed would swallow the rows below it. Then it also swallows LAST_LINE."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        rows = csv.reader(chain(file, [LAST_LINE]), delimiter=delimiter, skipinitialspace=True)
+        for number, row in enumerate(rows, 1):
+            if row == [LAST_LINE]:
+                continue
+            if row and row[-1].endswith(LAST_LINE):
+                raise _OpenQuoteError(number)
+            yield row
+
+
+class _OpenQuoteError(csv.Error):
+    pass
 
 
 def _text(cell: object) -> str:
+    if cell == "":
+        return ""
     text = str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
     text = " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").split())
     return text[1:] if text.startswith("'") and text[1:].startswith(FORMULA_STARTS) else text
 
 
-def _below_header(file: str, table: Iterable[Sequence[object]], key_columns: Sequence[str]) -> list[SheetRow] | None:
-    numbered = enumerate(([_text(cell) for cell in row] for row in table), 1)
-    for _, headings in islice(numbered, MAX_TITLE_ROWS):
-        names = [column_name(heading) for heading in headings]
-        if any(key in names for key in key_columns):
-            break
-    else:
+def _below_header(
+    file: str, table: Iterable[Sequence[object]], key_columns: Sequence[str], delimiter: str
+) -> list[SheetRow] | None:
+    numbered = enumerate(map(_texts, table), 1)
+    headings = _header(numbered, key_columns)
+    if headings is None:
         return None
-    if twice := [name for name in names if name and names.count(name) > 1]:
+    names = [column_name(heading) for heading in headings]
+    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
         raise AcinusError(f"{file} has two columns named {twice[0]}. Keep one.")
-    rows = []
-    for number, cells in numbered:
-        row = SheetRow(
-            file,
-            number,
-            {name: cell for name, cell in zip(names, cells + [""] * len(names), strict=False) if name},
-        )
-        if any(cells[len(names) :]):
-            raise row.error("it has more cells than the header. Put quotes around any cell that holds a comma.")
-        if any(row.cells.values()) and cells != headings:
-            rows.append(row)
-        if len(rows) > MAX_ROWS:
-            raise AcinusError(f"{file} has more than the limit of {MAX_ROWS:,} rows.")
+    rows: list[SheetRow] = []
+    marks: set[str] = set()
+    try:
+        for number, cells in numbered:
+            if not any(cells) or cells == headings:
+                continue
+            named = {name: cell for name, cell in zip(names, chain(cells, repeat("")), strict=False) if name}
+            row = SheetRow(file, number, named, marks)
+            if any(cells[len(names) :]) or (delimiter == "," and len(cells) > len(names) and _has_split_number(cells)):
+                raise row.error("it has more cells than the header. Put quotes around any cell that holds a comma.")
+            if any(named.values()):
+                rows.append(row)
+                marks.update(_decimal_marks(cells))
+                check_extent(len(rows) + MAX_TITLE_ROWS, len(names))
+    except _OpenQuoteError as error:
+        raise AcinusError(f'{file}, row {error}: a quote (") is opened but never closed.') from error
+    if delimiter == ";" and not marks:  # Spreadsheets use semicolons where the comma is the decimal mark.
+        marks.update(",.")
     return rows
+
+
+def _texts(row: Sequence[object]) -> list[str]:
+    check_extent(1, len(row))
+    return [_text(cell) for cell in row]
+
+
+def _header(numbered: Iterator[tuple[int, list[str]]], key_columns: Sequence[str]) -> list[str] | None:
+    with suppress(csv.Error):  # Split at the wrong delimiter, the quotes need not pair up.
+        for _, headings in islice(numbered, MAX_TITLE_ROWS):
+            if any(column_name(heading) in key_columns for heading in headings):
+                return headings
+    return None
+
+
+def _has_split_number(cells: Sequence[str]) -> bool:
+    return any(whole.isdigit() and fraction.isdigit() for whole, fraction in pairwise(cells))
+
+
+def _decimal_marks(cells: Sequence[str]) -> Iterator[str]:
+    for cell in cells:
+        for mark in ".,":
+            if mark in cell and NUMBER.fullmatch(cell) and not MAYBE_THOUSANDS.fullmatch(cell):
+                yield mark
