@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import combinations
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from acinus.agreement.options import AgreementOptions
 from acinus.agreement.ratings import PROGRAM, Results, rater_names
 from acinus.analyses.base import Row
 from acinus.errors import AcinusError
-from acinus.images.annotations import READERS, match_files, read_annotations
+from acinus.images.annotations import READERS, drawn_classes, is_unrelated, match_files, read_annotations_on
 from acinus.images.files import ImageFile, find_images, open_source
 from acinus.images.grid import Array, Grid
 from acinus.images.labels import LABEL_IMAGES, labels_on_grid, read_label_image
@@ -26,13 +27,18 @@ from acinus.study.calibration import calibrated, given_scales
 LARGEST_GRID_PX = 36_000_000
 CLASSES = list(CLASS_COLOURS)
 COUNTABLE = ("Lesion", "Necrosis", "Debris", "Fibrosis")
-Frame = tuple[tuple[int, int], Scale]  # An image's size in pixels, and its scale.
+
+
+class Frame(NamedTuple):
+    file: ImageFile
+    size: tuple[int, int]
+    scale: Scale
 
 
 def compare_outlines(
     folders: Sequence[Path], results: Results | None, options: AgreementOptions
 ) -> dict[str, pd.DataFrame]:
-    drawn = any(path.suffix.lower() in READERS for path in folders[0].rglob("*"))
+    drawn = any(path.suffix.lower() in READERS and not is_unrelated(path) for path in folders[0].rglob("*"))
     frames = _frames(folders[0], drawn, results, options)
     suffixes = list(READERS) if drawn else LABEL_IMAGES
     files = {
@@ -54,10 +60,7 @@ def compare_outlines(
         raters = [rater for rater in files if image in files[rater]]
         if len(raters) > 1:
             grid = _grid(frame)
-            maps = {
-                rater: _class_map(files[rater][image], grid) if drawn else _mask(files[rater][image], frame, grid)
-                for rater in raters
-            }
+            maps = {rater: (_class_map if drawn else _mask)(files[rater][image], frame, grid) for rater in raters}
             for reference, rater in combinations(raters, 2):
                 layers = (
                     _layers(maps[rater], maps[reference], classes[reference])
@@ -88,7 +91,9 @@ def compare_outlines(
 def _frames(first: Path, drawn: bool, results: Results | None, options: AgreementOptions) -> dict[str, Frame]:
     if results:
         return {
-            name: (tuple(entry["size"]), Scale(**entry["scale"]))
+            name: Frame(
+                ImageFile(name, Path(entry["path"]), entry["scene"]), tuple(entry["size"]), Scale(**entry["scale"])
+            )
             for name, entry in results.inputs.items()
             if entry["measured"]
         }
@@ -100,24 +105,24 @@ def _frames(first: Path, drawn: bool, results: Results | None, options: Agreemen
 def _frame(file: ImageFile, mpp: float | None) -> Frame:
     with closing(open_source(file.path, file.scene)) as source:
         image, _ = calibrated(source, given_scales(None, mpp))
-    return (image.width, image.height), image.scale
+    return Frame(file, (image.width, image.height), image.scale)
 
 
 def _grid(frame: Frame) -> Grid:
-    (width, height), scale = frame
+    _, (width, height), scale = frame
     mpp = max(scale.x, scale.y) * math.ceil(math.sqrt(width * height / LARGEST_GRID_PX))
     step = mpp / scale.x, mpp / scale.y
     return Grid(mpp, max(1, round(width / step[0])), max(1, round(height / step[1])), step)
 
 
 def _mask(path: Path, frame: Frame, grid: Grid) -> Array:
-    mask: Array = labels_on_grid(read_label_image(path, frame[0]), frame[0], grid) > 0
+    mask: Array = labels_on_grid(read_label_image(path, frame.size), frame.size, grid) > 0
     return mask
 
 
-def _class_map(path: Path, grid: Grid) -> Array:
+def _class_map(path: Path, frame: Frame, grid: Grid) -> Array:
     classes = np.full(grid.shape, CLASSES.index("Glass"), np.uint8)
-    for region in read_annotations(path):
+    for region in read_annotations_on(path, frame.file):
         paint(classes, grid, region.shape, CLASSES.index(region.name))
     return classes
 
@@ -142,7 +147,7 @@ def _layers(classes: Array, reference: Array, names: Sequence[str]) -> Iterator[
 
 
 def _classes_in(files: Iterable[Path]) -> list[str]:
-    drawn = {region.name for path in files for region in read_annotations(path)}
+    drawn = {name for path in files for name in drawn_classes(path)}
     return [name for name in CLASSES if name in drawn - {"Glass", "Ignore"}]
 
 

@@ -1,59 +1,134 @@
 """Regions that users drew: finding an image's file of them, and reading it."""
 
+import re
+import unicodedata
+import zipfile
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 import shapely
+from defusedxml import ElementTree
 
 from acinus.errors import AcinusError
+from acinus.images.drawn import UnusableError, check_bytes, check_vertices, enclosed
+from acinus.images.files import ImageFile, open_source
 from acinus.images.geojson import read_geojson
-from acinus.images.regions import CLASS_COLOURS, Region, valid_area
+from acinus.images.imagej import read_roi, read_roi_set, rois_in
+from acinus.images.layers_xml import read_layers
+from acinus.images.ndpa import read_ndpa
+from acinus.images.regions import CLASS_COLOURS, Region, Shape
 from acinus.images.source import Source
 
-READERS = {".geojson": read_geojson, ".json": read_geojson}
-MAX_FILE_BYTES = 200_000_000
-MAX_VERTICES = 2_000_000
+READERS = {
+    ".geojson": read_geojson, ".json": read_geojson, ".xml": read_layers, ".annotations": read_layers,
+    ".ndpa": read_ndpa, ".roi": read_roi, ".zip": read_roi_set,
+}  # fmt: skip
+PLACED_BY_THE_SLIDE = (".xml", ".annotations", ".ndpa")
 CLASS_NAMES = {name.casefold(): name for name in CLASS_COLOURS} | {
     "granuloma": "Lesion", "ignore*": "Ignore", "airways": "Airway", "vessels": "Vessel", "background": "Glass",
 }  # fmt: skip
+# The ROI Manager numbers names that repeat.
+NUMBERING = re.compile(r"[-_ ]?\d{1,6}(-\d{1,6})?$")
+# ImageJ names a lone selection after its file, so the file's name has to carry the class.
+NAME_ENDINGS = {
+    ".roi": re.compile(rf"[-_. ]({'|'.join(map(re.escape, CLASS_NAMES))})$"),
+    ".zip": re.compile(r"[-_. ](roiset|rois)$"),
+}
+LISTED_NAMES = 10
 
 
 def read_annotations(path: Path, source: Source | None = None) -> list[Region]:
-    """Larger regions first, so that painting them in order leaves a vessel on top of its lobe."""
-    if path.suffix.lower() not in READERS:
+    """Larger regions first, so that painting them in order leaves a vessel on top of its lobe.
+
+    NDP.view's regions, and HALO's on a slide with a bounds offset, can only be placed with the image's `source`.
+    """
+    if source is None and path.suffix.lower() == ".ndpa":
+        raise AcinusError(f"{path.name} can only be read together with its slide.")
+    return sorted(_regions(path, source), key=lambda region: (region.name == "Ignore", -region.shape.area))
+
+
+def read_annotations_on(path: Path, file: ImageFile) -> list[Region]:
+    """For a caller that doesn't hold the image open."""
+    if path.suffix.lower() not in PLACED_BY_THE_SLIDE:
+        return read_annotations(path)
+    with closing(open_source(file.path, file.scene)) as source:
+        return read_annotations(path, source)
+
+
+def drawn_classes(path: Path) -> set[str]:
+    """Reads and checks the whole file, without its image."""
+    return {region.name for region in _regions(path, None)}
+
+
+def _regions(path: Path, source: Source | None) -> list[Region]:
+    areas = _areas(path, source)
+    if unknown := sorted({name for name, _ in areas if not _class_of(name)}):
+        names = ", ".join(repr(name or "(none)") for name in unknown[:LISTED_NAMES])
+        hint = " Put it at the end of the file's name, like lobe1.Airway.roi." if path.suffix.lower() == ".roi" else ""
+        raise AcinusError(
+            f"{path.name} has regions of unknown class: {names}{' and more' * (len(unknown) > LISTED_NAMES)}. "
+            f"Give each one of these classes: {', '.join(CLASS_COLOURS)}.{hint}"
+        )
+    return [Region(_class_of(name), shape) for name, shape in areas]
+
+
+def _class_of(name: str) -> str:
+    return CLASS_NAMES.get(NUMBERING.sub("", name.casefold()), "")
+
+
+def _areas(path: Path, source: Source | None) -> list[tuple[str, Shape]]:
+    suffix = path.suffix.lower()
+    if suffix not in READERS:
         raise AcinusError(f"{path.name} is not an annotation file that Acinus reads ({', '.join(READERS)}).")
+    in_file_name = NAME_ENDINGS[suffix].search(path.stem.casefold()) if suffix == ".roi" else None
+    shapes, vertices = [], 0
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise AcinusError(f"{path.name} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB.")
-        with np.errstate(invalid="ignore"):
-            drawn = list(READERS[path.suffix.lower()](path.read_bytes()))
-        shapes = [shape for _, shape in drawn]
-        if shapely.get_num_coordinates(shapes).sum() > MAX_VERTICES:
-            raise AcinusError(f"{path.name} has more than the limit of {MAX_VERTICES:,} vertices.")
-        if not (np.abs(shapely.get_coordinates(shapes)) < 1e9).all():
-            raise ValueError("a coordinate is not a pixel position")
-        areas = [(name, valid_area(shape)) for name, shape in drawn]
-    except AcinusError:
-        raise
+        check_bytes(path.stat().st_size)
+        with np.errstate(invalid="ignore", over="ignore"):
+            for written, shape in READERS[suffix](path.read_bytes(), source):
+                name, count = " ".join(written.split()), int(shapely.get_num_coordinates(shape))
+                name = in_file_name[1] if in_file_name else name
+                vertices += count
+                check_vertices(vertices)
+                if shape.geom_type == "LineString" and count > 2 and _class_of(name):
+                    raise UnusableError(f"has an open line of the class {name}. Close it, or delete it.")
+                shapes.append((name, shape))
+            areas = [(name, enclosed(shape)) for name, shape in shapes]
+    except UnusableError as error:
+        raise AcinusError(f"{path.name} {error}") from error
     except Exception as error:
         raise AcinusError(f"The annotations in {path.name} cannot be read ({error}). Export them again.") from error
-    areas = [(" ".join(name.split()), shape) for name, shape in areas if not shape.is_empty]
-    if unknown := sorted({name for name, _ in areas if name.casefold() not in CLASS_NAMES}):
-        raise AcinusError(
-            f"{path.name} has regions of unknown class: {', '.join(repr(name or '(none)') for name in unknown)}. "
-            f"Give each one of these classes: {', '.join(CLASS_COLOURS)}."
-        )
-    regions = [Region(CLASS_NAMES[name.casefold()], shape) for name, shape in areas]
-    return sorted(regions, key=lambda region: (region.name == "Ignore", -region.shape.area))
+    return [(name, shape) for name, shape in areas if not shape.is_empty]
+
+
+def is_unrelated(path: Path) -> bool:
+    """A camera's XML or an archive of something else. A damaged file may be annotations, so it has to be reported."""
+    try:
+        if path.suffix.lower() == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                return not rois_in(archive)
+        if path.suffix.lower() == ".xml":
+            with path.open("rb") as file:
+                _, root = next(ElementTree.iterparse(file, ["start"]))
+            return "annotation" not in root.tag.casefold()
+    except Exception:
+        return False
+    return False
+
+
+def _folded(name: str) -> str:
+    """macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def spellings(image_name: str) -> set[str]:
     """The ways to refer to an image: with or without its folders and its extension."""
-    name, mark, scene = image_name.casefold().rpartition("#")
+    name, mark, scene = _folded(image_name).rpartition("#")
     if not (mark and scene.isdigit()):
-        name, mark, scene = image_name.casefold(), "", ""
+        name, mark, scene = _folded(image_name), "", ""
     parts = PurePosixPath(name).parts
     tails = {"/".join(parts[start:]) for start in range(len(parts))}
     stems = {tail.rpartition(".")[0] for tail in tails if "." in parts[-1]}
@@ -70,11 +145,17 @@ def match_files(folder: Path, image_names: Sequence[str], suffixes: Sequence[str
             images[spelling].append(name)
     matches: dict[str, Path] = {}
     for path in sorted(folder.rglob("*")):
-        if path.suffix.lower() not in suffixes or path.name.startswith("."):
+        suffix = path.suffix.lower()
+        if suffix not in suffixes or path.name.startswith(".") or path.is_dir() or is_unrelated(path):
             continue
-        parts = path.relative_to(folder).with_suffix("").as_posix().casefold().split("/")
-        # A file in a subfolder may belong to an image that was given without that folder.
-        named = images.get("/".join(parts)) or [name for name in images.get(parts[-1], []) if "/" not in name]
+        stem = _folded(path.relative_to(folder).with_suffix("").as_posix())
+        named = _images_named(stem, images)
+        if not named and suffix in NAME_ENDINGS:
+            named = _images_named(NAME_ENDINGS[suffix].sub("", stem), images)
+        if not named and (scenes := _images_named(f"{stem}#1", images)):
+            raise AcinusError(
+                f"{path.name} is named after a file with several scenes. Name it after one, like {scenes[0]}{suffix}."
+            )
         if len(named) > 1:
             raise AcinusError(f"{path.name} could belong to {named[0]} or {named[1]}. Name it after one, in full.")
         if named and matches.setdefault(named[0], path) != path:
@@ -83,3 +164,8 @@ def match_files(folder: Path, image_names: Sequence[str], suffixes: Sequence[str
         example = PurePosixPath(image_names[0]).stem + suffixes[0]
         raise AcinusError(f"No file in {folder} is named after an image, like {example}.")
     return matches
+
+
+def _images_named(stem: str, images: dict[str, list[str]]) -> list[str]:
+    # A file in a subfolder may belong to an image that was given without that folder.
+    return images.get(stem) or [name for name in images.get(stem.rpartition("/")[2], []) if "/" not in name]

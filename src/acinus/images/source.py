@@ -12,6 +12,8 @@ from acinus.images.grid import Array, Box
 
 MAX_PIXELS = 100_000_000_000
 MAX_PIXELS_IN_MEMORY = 500_000_000
+# A file that states coarser pixels holds a print resolution: 1,200 dpi is 21 µm.
+COARSEST_STATED_UM = 20.0
 
 
 class Scale(NamedTuple):
@@ -73,7 +75,12 @@ class Source(ABC):
     origin: tuple[int, int] = (0, 0)
     # Where the middle of the glass slide lies in the image, in pixels. NDP.view counts from it.
     slide_centre: tuple[float, float] | None = None
-    planes: int = 1  # Focal planes or time points. The middle one is served.
+    planes: int = 1  # Focal planes or time points. One of them is served.
+
+    @property
+    def plane(self) -> int:
+        """The one that is served, from 0."""
+        return self.planes // 2
 
     @abstractmethod
     def read(self, level: int, box: Box, grey: bool) -> Array:
@@ -105,7 +112,9 @@ def full_scale(sample: Array) -> float:
 
 def to_8_bit(pixels: Array, white: float) -> Array:
     """8-bit grey or RGB from any depth. Transparent pixels become white, like glass."""
-    if pixels.dtype != np.uint8:
+    if pixels.dtype == np.uint16:  # Without a copy in floating point, which is six times as large.
+        pixels = cv2.convertScaleAbs(pixels, alpha=255 / white).reshape(pixels.shape)
+    elif pixels.dtype != np.uint8:
         pixels = np.clip(np.nan_to_num(pixels * np.float32(255 / white)) + 0.5, 0, 255).astype(np.uint8)
     if pixels.ndim == 2:
         return pixels

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from acinus.errors import AcinusError
-from acinus.images.annotations import READERS, match_files, read_annotations
+from acinus.images.annotations import READERS, drawn_classes, match_files
 from acinus.images.files import ImageFile, find_images
 from acinus.images.source import Scale
 from acinus.study.calibration import given_scales
@@ -41,7 +41,7 @@ def plan_inputs(
     )
     drawn = match_files(Path(options.annotations), list(files), list(READERS)) if options.annotations else {}
     for path in drawn.values():
-        read_annotations(path)
+        drawn_classes(path)
     return [
         Entry(files[name], sample, given_scales(sample.mpp, options.mpp), drawn.get(name))
         for name, sample in samples.items()
