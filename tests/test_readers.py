@@ -1,8 +1,13 @@
 import io
 import json
+import math
 import struct
+import tracemalloc
+import zlib
+from contextlib import closing
 
 import cv2
+import imagecodecs
 import numpy as np
 import openslide
 import pytest
@@ -10,14 +15,17 @@ import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image as Pillow
+from slides import write_czi, write_dicom
 
 import acinus
 from acinus import AcinusError
+from acinus.images import strips
 from acinus.images.files import find_images, open_source
-from acinus.images.grid import Box
+from acinus.images.grid import Box, Grid
 from acinus.images.image import Image
-from acinus.images.slide import SlideSource
+from acinus.images.slide import SlideSource, focal_depths
 from acinus.images.source import ArraySource, Scale, pyramid_level
+from acinus.study.calibration import calibrated, given_scales
 
 RGB = cv2.resize(np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8), (320, 240))
 RGB[0, 0] = 255
@@ -41,6 +49,8 @@ SAME_PIXELS = {
     "composite.tif": tiff(PLANES, imagej=True, metadata={"axes": "CYX"}),
     "16-bit.tif": tiff(RGB.astype(np.uint16) * 257),
     "12-in-16.tif": tiff(np.round(RGB * (4095 / 255)).astype(np.uint16), tile=(64, 64)),
+    "big-endian.tif": tiff(RGB.astype(np.uint16) * 257, byteorder=">", rowsperstrip=100),
+    "planar-strips.tif": tiff(PLANES, photometric="rgb", planarconfig="separate"),
     "float.tif": tiff(RGB.astype(np.float32) / 255, photometric="rgb"),
     "alpha.tif": tiff(np.dstack([RGB, np.full(RGB.shape[:2], 255, np.uint8)])),
     "stack.tif": tiff(np.stack([RGB * 0, RGB, RGB // 2]), imagej=True, metadata={"axes": "ZYXS"}),
@@ -194,3 +204,147 @@ def test_both_slide_readers_match_openslide(data, name, corner):
         image = Image(source, source.scale)
         box = Box(*corner, corner[0] + 800, corner[1] + 800).coarser(2)
         assert np.abs(image.read(image.grid(1.0), box, grey=True) - expected).mean() < 1.5
+
+
+def test_photos_are_used_as_stored_whatever_their_rotation_or_profile(tmp_path):
+    exif = Pillow.Exif()
+    exif[0x0112] = 6
+    profile = imagecodecs.cms_profile("rgb", whitepoint=(0.31, 0.33, 1), primaries=(0.3, 0.6, 0.15, 0.06, 0.64, 0.33))
+    for suffix in (".jpg", ".png", ".tif"):
+        Pillow.fromarray(RGB).save(tmp_path / f"plain{suffix}")
+        Pillow.fromarray(RGB).save(tmp_path / f"tagged{suffix}", exif=exif, icc_profile=profile)
+        np.testing.assert_array_equal(pixels(tmp_path / f"tagged{suffix}"), pixels(tmp_path / f"plain{suffix}"))
+
+
+def test_ycbcr_tiles_that_are_tagged_rgb_keep_their_colours(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", RGB, tile=(64, 64), compression="jpeg")
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as file:
+        file.pages[0].tags["PhotometricInterpretation"].overwrite(2)
+    assert np.abs(pixels(tmp_path / "a.tif") - RGB.astype(float)).mean() < 3
+
+
+def test_other_colour_models_are_refused(tmp_path):
+    Pillow.fromarray(RGB).convert("YCbCr").save(tmp_path / "a.tif")
+    with pytest.raises(AcinusError, match="Save it as RGB"):
+        open_source(tmp_path / "a.tif")
+
+
+def test_a_preview_on_the_first_page_is_passed_over(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as writer:
+        writer.write(RGB[::7, ::7], subfiletype=1, metadata=None)
+        writer.write(RGB, metadata=None)
+    np.testing.assert_array_equal(pixels(tmp_path / "a.tif"), RGB)
+
+
+@pytest.mark.parametrize("white", [255, 4095, 65535])
+def test_czi_scenes_have_their_colours_and_white_gaps(tmp_path, white):
+    stored = np.round(RGB * (white / 255)).astype(np.min_scalar_type(white))
+    write_czi(tmp_path / "a.czi", [(0, -50, 7, stored), (0, 350, 7, stored), (1, 2000, 900, stored[:100])], mpp=0.44)
+    first, second = find_images([tmp_path])
+    gap = np.full((240, 80, 3), 255, np.uint8)
+    np.testing.assert_array_equal(pixels(first.path, first.scene), np.hstack([RGB, gap, RGB]))
+    np.testing.assert_array_equal(pixels(second.path, second.scene), RGB[:100])
+    assert open_source(first.path).scale.mean == pytest.approx(0.44)
+
+
+def test_a_stack_is_flagged_with_its_plane(tmp_path):
+    SAME_PIXELS["stack.tif"](tmp_path / "a.tif")
+    _, flags = calibrated(open_source(tmp_path / "a.tif"), given_scales(None, 1.0))
+    assert [flag.message for flag in flags] == ["Only plane 2 of 3 was measured."]
+
+
+def test_hamamatsu_focal_planes_are_counted(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.tif") as writer:
+        for lens, depth in ((20, -1200), (20, 0), (5, 0), (20, 1200), (-1, 77)):  # The last is the slide's photo.
+            writer.write(RGB[:8, :8], extratags=[(65421, "f", 1, lens), (65424, "i", 1, depth)])
+    assert focal_depths(tmp_path / "a.tif") == [-1200, 0, 1200]
+
+
+def test_a_sensor_pitch_is_refused_with_its_source(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", RGB, resolution=(1550, 1550), resolutionunit="CENTIMETER")
+    with pytest.raises(AcinusError, match=r"6\.452 µm a pixel, from TIFF resolution tags, is too coarse"):
+        acinus.mli(tmp_path / "a.tif")
+
+
+def test_olympus_scale_on_the_second_page(tmp_path):
+    path = tmp_path / "a.tif"
+    with tifffile.TiffWriter(path) as writer:
+        writer.write(RGB, resolution=(200, 200), metadata=None)
+        writer.write(RGB[..., 0], extratags=[(33560, "B", 200, bytes(200))], metadata=None)
+    with tifffile.TiffFile(path) as file, path.open("r+b") as raw:
+        at = file.pages[1].tags[33560].valueoffset
+        raw.seek(at)
+        raw.write(struct.pack("<4s54xHhhI10xhdd", b"SIS0", 1, 1, 1, at + 68, -9, 345, 345))
+    assert open_source(path).scale[:2] == pytest.approx((0.345, 0.345))
+
+
+@given(st.floats(0.05, 15), st.sampled_from(".,"), st.binary(max_size=12).map(lambda raw: raw.replace(b"\0", b"")))
+def test_a_stated_scale_comes_back(tmp_path_factory, mpp, mark, title):
+    path = tmp_path_factory.mktemp("scale") / "a.tif"
+    for options in (
+        {"description": b"Aperio|Title = " + title + f"|MPP = {mpp:.6f}".replace(".", mark).encode(), "metadata": None},
+        {"ome": True, "metadata": {"PhysicalSizeX": mpp / 1000, "PhysicalSizeXUnit": "mm"}},
+        {"imagej": True, "resolution": (1 / mpp, 1 / mpp), "metadata": {"unit": "micron"}},
+    ):
+        tifffile.imwrite(path, RGB[:16, :16], **options)
+        with closing(open_source(path)) as source:
+            assert source.scale[:2] == pytest.approx((mpp, mpp), rel=1e-4)
+
+
+@pytest.fixture(scope="module")
+def with_headers(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("headers")
+    write_czi(folder / "a.czi", [(0, 0, 0, RGB[:2, :2]), (1, 9, 9, RGB[:2, :2])])
+    write_dicom(folder / "a.dcm", RGB[:2, :2], "1.2.3")
+    tifffile.imwrite(folder / "a.ome.tif", RGB[:2, :2], metadata={"PhysicalSizeX": 0.5})
+    return list(folder.iterdir())
+
+
+@given(st.floats(0, 1), st.binary(min_size=1, max_size=8))
+def test_damaged_headers_never_stop_the_listing(tmp_path_factory, with_headers, place, patch):
+    folder = tmp_path_factory.mktemp("damaged")
+    for path in with_headers:
+        content = path.read_bytes()
+        at = int(place * len(content))
+        (folder / path.name).write_bytes(content[:at] + patch + content[at + len(patch) :])
+    assert {file.path for file in find_images([folder])} == set(folder.iterdir())
+
+
+def test_opening_decodes_no_pixels(tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif", RGB.astype(np.uint16), compression="zlib", resolution=(2e4, 2e4), resolutionunit=3
+    )
+    content = (tmp_path / "a.tif").read_bytes()
+    (tmp_path / "a.tif").write_bytes(content[:-500] + bytes(500))
+    source = open_source(tmp_path / "a.tif")
+    with pytest.raises(AcinusError, match="damaged"):
+        Image(source, source.scale).read(Grid(0.5, 320, 240, (1, 1)), Box(0, 0, 320, 240))
+
+
+@pytest.mark.parametrize("layout", [{"tile": (512, 512)}, {"rowsperstrip": 16}])
+def test_one_level_of_100_000_pixels_square_is_streamed(tmp_path, layout):
+    side, (rows, columns) = 100_000, layout.get("tile", (16, 100_000))
+    # Every tile or strip is stored as the same bytes: a grey ramp that repeats every 256 pixels.
+    chunk = zlib.compress(np.broadcast_to(np.arange(columns).astype(np.uint8), (rows, columns)).tobytes())
+    chunks = [chunk] + [b"0"] * (math.ceil(side / rows) * math.ceil(side / columns) - 1)
+    tifffile.imwrite(tmp_path / "a.tif", iter(chunks), shape=(side, side), dtype="uint8", compression="zlib", **layout)
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as file:
+        tags = [tag for tag in file.pages[0].tags if tag.name.endswith(("Offsets", "ByteCounts"))]
+        for tag in tags:
+            tag.overwrite([tag.value[0]] * len(chunks))
+    image = Image(open_source(tmp_path / "a.tif"), Scale(0.25, 0.25, "test"))
+    tracemalloc.start()
+    tiles = [image.read(image.grid(2.0), box, grey=True) for box in Box(0, 12_400, 12_500, 12_500).tiles(512)]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(np.hstack(tiles)[50], (np.arange(12_500) * 8 + 3.5) % 256, atol=1.5)
+    assert peak < 100e6
+
+
+def test_each_strip_is_decoded_once_for_a_pass_over_the_tiles(monkeypatch):
+    monkeypatch.setattr(strips, "KEPT_BYTES", RGB.nbytes // 2)
+    decoded = []
+    cache = strips.StripCache((320, 240), 8, lambda box: decoded.append(box.top) or RGB[box.slices])
+    for tile in Box(0, 0, 320, 240).tiles(32):
+        np.testing.assert_array_equal(cache.read(tile, 1, grey=False), RGB[tile.slices])
+    assert decoded == [0, 64, 128, 192]

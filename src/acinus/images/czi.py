@@ -1,14 +1,26 @@
 """Zeiss CZI: brightfield mosaics, one scene at a time."""
 
 import threading
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from pylibCZIrw import czi
 
 from acinus.errors import AcinusError
+from acinus.images.czi_directory import stored_blocks
 from acinus.images.grid import Array, Box
-from acinus.images.source import Level, Scale, Source, full_scale, in_colour_mode, to_8_bit
+from acinus.images.source import (
+    COARSEST_STATED_UM,
+    MAX_PIXELS_IN_MEMORY,
+    Level,
+    Scale,
+    Source,
+    check_size,
+    full_scale,
+    in_colour_mode,
+    to_8_bit,
+)
 
 DEPTH_SAMPLE_PX = 2048
 
@@ -17,6 +29,9 @@ class CziSource(Source):
     format = "Zeiss CZI"
 
     def __init__(self, path: Path, scene: int) -> None:
+        # The library allocates what a block claims.
+        for block in stored_blocks(path):
+            check_size(block["X"].stored, block["Y"].stored, MAX_PIXELS_IN_MEMORY)
         self._file = file = czi.CziReader(str(path))
         self._lock = threading.Lock()
         scenes = file.scenes_bounding_rectangle_no_pyramid
@@ -30,21 +45,25 @@ class CziSource(Source):
         self._plane = {axis: (start + stop) // 2 for axis, (start, stop) in spans.items()}
         self.planes = int(np.prod([stop - start for start, stop in spans.values()]))
         self.levels = [Level(self._area.w, self._area.h)]
-        self._white = 255.0
-        if next(iter(file.pixel_types.values())) not in ("Bgr24", "Gray8"):
-            zoom = min(1.0, DEPTH_SAMPLE_PX / max(self._area.w, self._area.h))
-            self._white = full_scale(file.read(self._area, self._plane, self._scene, zoom))
         scaling = file.metadata["ImageDocument"]["Metadata"].get("Scaling") or {}
         distances = (scaling.get("Items") or {}).get("Distance") or []
-        metres = {item["@Id"]: float(item["Value"]) for item in distances if isinstance(item, dict)}
-        if metres.get("X", 0) > 0 and metres.get("Y", 0) > 0:
+        metres = {item["@Id"]: float(item.get("Value") or 0) for item in distances if isinstance(item, dict)}
+        if all(0 < metres.get(axis, 0) * 1e6 < COARSEST_STATED_UM for axis in "XY"):
             self.scale = Scale(metres["X"] * 1e6, metres["Y"] * 1e6, "Zeiss metadata")
+
+    @cached_property
+    def _white(self) -> float:
+        if next(iter(self._file.pixel_types.values())) in ("Bgr24", "Gray8"):
+            return 255.0
+        zoom = min(1.0, DEPTH_SAMPLE_PX / max(self._area.w, self._area.h))
+        return full_scale(self._file.read(self._area, self._plane, self._scene, zoom))
 
     def read(self, level: int, box: Box, grey: bool) -> Array:
         area = (self._area.x + box.left, self._area.y + box.top, box.width, box.height)
         with self._lock:
+            white = self._white
             bgr = self._file.read(area, self._plane, self._scene, background_pixel=czi.Color(1, 1, 1))
-        return in_colour_mode(np.ascontiguousarray(to_8_bit(bgr[..., ::-1], self._white)), grey)
+        return in_colour_mode(np.ascontiguousarray(to_8_bit(bgr[..., ::-1], white)), grey)
 
     def close(self) -> None:
         self._file.close()

@@ -10,7 +10,8 @@ PREAMBLE_BYTES = 128
 SLIDE_CLASS = "1.2.840.10008.5.1.4.1.1.77.1.6"
 INDEX_CLASS = "1.2.840.10008.1.3.10"  # A DICOMDIR lists other files, and has no pixels.
 IMPLICIT_SYNTAX = "1.2.840.10008.1.2"
-CLASS, SYNTAX, IMAGE_TYPE, SERIES, WIDTH = 0x0002_0002, 0x0002_0010, 0x0008_0008, 0x0020_000E, 0x0048_0006
+CLASS, SYNTAX, IMAGE_TYPE, SERIES = 0x0002_0002, 0x0002_0010, 0x0008_0008, 0x0020_000E
+WIDTH, HEIGHT = 0x0048_0006, 0x0048_0007
 SEQUENCE_END, ITEM_END, ITEM_GROUP = 0xFFFE_E0DD, 0xFFFE_E00D, 0xFFFE
 UNTIL_END_MARK = 0xFFFF_FFFF
 LONG_TYPES = (b"OB", b"OD", b"OF", b"OL", b"OV", b"OW", b"SQ", b"SV", b"UC", b"UN", b"UR", b"UT", b"UV")
@@ -22,6 +23,7 @@ class Header:
     kind: str  # The UID of the file's class.
     series: str
     width: int  # 0 unless the file is a level of a slide, as opposed to its label or thumbnail.
+    height: int
 
 
 def may_be_dicom(path: Path) -> bool:
@@ -40,8 +42,8 @@ def read_header(path: Path) -> Header | None:
     except OSError:
         return None
     is_level = b"VOLUME" in values.get(IMAGE_TYPE, b"")
-    width = int.from_bytes(values.get(WIDTH, b""), "little") if is_level else 0
-    return Header(_uid(values, CLASS), _uid(values, SERIES), width)
+    width, height = (int.from_bytes(values.get(tag, b""), "little") if is_level else 0 for tag in (WIDTH, HEIGHT))
+    return Header(_uid(values, CLASS), _uid(values, SERIES), width, height)
 
 
 def series_files(path: Path) -> dict[Path, Header]:
@@ -68,7 +70,7 @@ def _top_level_values(file: BinaryIO) -> dict[int, bytes]:
         group, element, value_type, length = struct.unpack("<HH2sH", start)
         tag = group << 16 | element
         if len(typed) == 1:
-            if tag > WIDTH:
+            if tag > HEIGHT:
                 break
             typed[0] = group == 2 or _uid(values, SYNTAX) != IMPLICIT_SYNTAX
         if group == ITEM_GROUP or not typed[-1]:

@@ -174,7 +174,10 @@ def _check_parts(path: Path, is_tiff: bool) -> None:
             "This DICOM file is not a whole-slide image. If it is a microscope photo, export it as TIFF, "
             "for example with Fiji."
         )
-    if header and not any(part.width for part in dicom.series_files(path).values()):
+    parts = dicom.series_files(path).values() if header else []
+    for part in parts:  # OpenSlide sets aside memory for every tile that a level claims.
+        check_size(part.width, part.height, MAX_PIXELS)
+    if header and not any(part.width for part in parts):
         raise AcinusError(
             "This DICOM file is truncated, or only the label or thumbnail of a slide. "
             "Copy all of the slide's files into one folder."

@@ -1,7 +1,10 @@
 """TIFF, OME-TIFF and Aperio slides, decoded one stored tile or strip at a time."""
 
 import math
+import sys
 import threading
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -11,6 +14,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSerie
 from acinus.errors import AcinusError
 from acinus.images.grid import Array, Box
 from acinus.images.source import (
+    MAX_PIXELS,
     MAX_PIXELS_IN_MEMORY,
     Source,
     check_size,
@@ -19,6 +23,7 @@ from acinus.images.source import (
     pyramid_level,
     to_8_bit,
 )
+from acinus.images.strips import StripCache
 from acinus.images.tiff_scale import stated_scale
 from acinus.images.tiff_scenes import scene_series
 
@@ -32,6 +37,13 @@ JPEG_MODES = {
 # Tells the decoder that a stream holds plain RGB. A JFIF header overrules it.
 PLAIN_RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
 CHUNKS_SAMPLED_FOR_DEPTH = 64
+RAW_STRIP_ROWS = 64
+COLOUR_MODELS = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
+# These leave YCbCr as it is. Picture codecs turn it into RGB.
+BYTE_CODECS = (
+    COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE, COMPRESSION.PACKBITS,
+    COMPRESSION.ZSTD,
+)  # fmt: skip
 
 
 class TiffSource(Source):
@@ -52,7 +64,7 @@ class TiffSource(Source):
         lock = threading.Lock()
         stored = [_Plane(level, lock) for level in series.levels]
         if stored[0].page.dtype != np.uint8:
-            white = stored[0].sampled_white()
+            white = cache(stored[0].sampled_white)  # Not before pixels are wanted.
             for plane in stored:
                 plane.white = white
         self._served = [
@@ -76,19 +88,31 @@ class _Plane:
         self.page: TiffPage = level.keyframe
         page = self.page
         self.size = page.imagewidth, page.imagelength
-        self.white = 255.0
+        self.white: Callable[[], float] = lambda: 255.0
         self._lock = lock
-        self._chunk = (
+        self._chunk = self._stored_chunk = (
             (page.tilewidth, page.tilelength)
             if page.is_tiled
             else (page.imagewidth, min(page.rowsperstrip, page.imagelength))
         )
+        # Without compression any rows can be read alone, even from an image that is one strip.
+        self._is_raw = (
+            not page.is_tiled
+            and (page.compression, page.predictor, page.fillorder) == (COMPRESSION.NONE, 1, 1)
+            and page.dtype is not None
+            and page.bitspersample == 8 * page.dtype.itemsize
+            and self._stored_chunk[1] > RAW_STRIP_ROWS
+        )
+        if self._is_raw:
+            self._chunk = page.imagewidth, RAW_STRIP_ROWS
+        check_size(*self.size, MAX_PIXELS)
         check_size(*self._chunk, MAX_PIXELS_IN_MEMORY, "Save it as a tiled TIFF.")
         self._across = math.ceil(self.size[0] / self._chunk[0])
         self._count = self._across * math.ceil(self.size[1] / self._chunk[1])
-        self._bands = _bands(level, self._count)
-        self._whole: Array | None = None
-        self._whole_lock = threading.Lock()
+        self._bands = _bands(level, self._across * math.ceil(self.size[1] / self._stored_chunk[1]))
+        if self._is_raw and sum(self._bands[0][1]) * 8 < math.prod(self.size) * page.shaped[-1] * page.bitspersample:
+            raise ValueError("some of its pixels are missing")
+        self._strips = None if page.is_tiled else StripCache(self.size, self._chunk[1], self._assemble)
         self._is_plain_jpeg = (
             page.compression == COMPRESSION.JPEG and page.is_tiled and page.bitspersample == 8 and len(self._bands) == 1
         )
@@ -103,6 +127,8 @@ class _Plane:
         return frame >= 0 and data[frame + 11] != 0x11
 
     def reduces_by(self, factor: int) -> bool:
+        if self._strips:
+            return self._strips.is_partial
         return self._is_plain_jpeg and self._chunk[0] % factor == 0 and self._chunk[1] % factor == 0
 
     def sampled_white(self) -> float:
@@ -111,15 +137,9 @@ class _Plane:
         return max((full_scale(chunk) for chunk in chunks if chunk is not None), default=255.0)
 
     def read(self, box: Box, factor: int, grey: bool) -> Array:
-        # Strips span the image, so reading it by tiles would decode each many times.
-        if not self.page.is_tiled and math.prod(self.size) <= MAX_PIXELS_IN_MEMORY // 4:
-            with self._whole_lock:
-                if self._whole is None:
-                    self._whole = self._assemble(Box(0, 0, *self.size), 1, grey=False)
-            return in_colour_mode(self._whole[box.slices], grey)
-        return self._assemble(box, factor, grey)
+        return self._strips.read(box, factor, grey) if self._strips else self._assemble(box, factor, grey)
 
-    def _assemble(self, box: Box, factor: int, grey: bool) -> Array:
+    def _assemble(self, box: Box, factor: int = 1, grey: bool = False) -> Array:
         width, height = self._chunk[0] // factor, self._chunk[1] // factor
         out = np.full((box.height, box.width) if grey else (box.height, box.width, 3), 255, np.uint8)
         for row in range(box.top // height, math.ceil(box.bottom / height)):
@@ -151,10 +171,13 @@ class _Plane:
         if self.page.photometric == PHOTOMETRIC.PALETTE and self.page.colormap is not None:
             palette = to_8_bit(self.page.colormap, full_scale(self.page.colormap)).T
             return in_colour_mode(palette[values[..., 0]], grey)
-        pixels = to_8_bit(values, self.white)
+        pixels = to_8_bit(values, self.white())
         return in_colour_mode(255 - pixels if self.page.photometric == PHOTOMETRIC.MINISWHITE else pixels, grey)
 
     def _stored_values(self, index: int) -> Array | None:
+        if self._is_raw:
+            rows = range(index * RAW_STRIP_ROWS, min((index + 1) * RAW_STRIP_ROWS, self.size[1]))
+            return np.dstack([self._raw_rows(band, rows) for band in range(len(self._bands))])
         bands = []
         for band in range(len(self._bands)):
             data = self._bytes(band, index)
@@ -164,12 +187,20 @@ class _Plane:
             bands.append(values[0])
         return bands[0] if len(bands) == 1 else np.concatenate(bands, axis=2)
 
-    def _bytes(self, band: int, index: int) -> bytes:
+    def _raw_rows(self, band: int, rows: range) -> Array:
+        dtype = np.dtype(self.page.dtype)
+        row_bytes = self.size[0] * self.page.shaped[-1] * dtype.itemsize
+        places = (divmod(row, self._stored_chunk[1]) for row in rows)
+        data = b"".join(self._bytes(band, strip, row * row_bytes, row_bytes) for strip, row in places)
+        stored = np.frombuffer(data, dtype.newbyteorder(self.page.parent.byteorder))
+        return stored.astype(dtype, copy=False).reshape(len(rows), self.size[0], self.page.shaped[-1])
+
+    def _bytes(self, band: int, index: int, skipped: int = 0, most: int = sys.maxsize) -> bytes:
         offsets, lengths = self._bands[band]
         handle = self.page.parent.filehandle
         with self._lock:
-            handle.seek(offsets[index])
-            return handle.read(lengths[index])
+            handle.seek(offsets[index] + skipped)
+            return handle.read(min(most, max(0, lengths[index] - skipped)))
 
 
 def _bands(level: TiffPageSeries, chunks: int) -> list[tuple[list[int], list[int]]]:
@@ -182,6 +213,9 @@ def _bands(level: TiffPageSeries, chunks: int) -> list[tuple[list[int], list[int
             f"The image has {channels} channels that are not red, green and blue, as in fluorescence or CMYK. "
             "Acinus needs a brightfield image in RGB or grey."
         )
+    is_converted = page.photometric == PHOTOMETRIC.YCBCR and page.compression not in BYTE_CODECS
+    if page.photometric not in COLOUR_MODELS and not is_converted:
+        raise AcinusError("The image's colours are not RGB or grey, but Lab, YCbCr or camera raw. Save it as RGB.")
     bands = []
     for channel in range(sizes.get("C", 1)):
         position = [channel if axis == "C" else n // 2 for axis, n in sizes.items()]

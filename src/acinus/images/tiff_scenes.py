@@ -10,7 +10,7 @@ SIDE_PICTURES = ("thumbnail", "label", "macro", "overview", "label image", "macr
 def scene_series(tiff: TiffFile) -> list[int]:
     """Each file of an OME set describes the others' images too. Only its own count, or they would count twice."""
     if not tiff.is_ome:
-        return [0]
+        return [next((index for index, series in enumerate(tiff.series) if not series.keyframe.is_reduced), 0)]
     return [
         index
         for index, series in enumerate(tiff.series)
@@ -20,4 +20,4 @@ def scene_series(tiff: TiffFile) -> list[int]:
 
 def scene_count(path: Path) -> int:
     with TiffFile(path) as tiff:
-        return len(scene_series(tiff))
+        return len(scene_series(tiff)) if tiff.is_ome else 1

@@ -32,7 +32,7 @@ def calibrated(source: Source, given: Sequence[Scale], needs_scale: bool = True)
             )
             flags.append(Flag("scale_conflict", message))
     if source.planes > 1:
-        flags.append(Flag("one_plane", f"Only plane {source.planes // 2 + 1} of {source.planes} was measured."))
+        flags.append(Flag("one_plane", f"Only plane {source.plane + 1} of {source.planes} was measured."))
     return Image(source, used), flags
 
 
