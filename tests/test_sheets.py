@@ -74,6 +74,7 @@ def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
         ("0.25", "0,25", "row 2: it has more cells"),
         ("0.25,0.8", "1,5,", "row 2: it has more cells"),
         ("0.25", "#BEZUG!", "row 2: mpp is #BEZUG!"),
+        ("b/1.tif,007,NA", "b/1.tif,008,NA.", "row 3: group is 'NA.', but row 2 has 'NA'"),
         ("b/1.tif,007", "b/1.tif,7", "row 3: animal is '7', but row 2 has '007'"),
         ("b/1.tif,007", 'b/1.tif,"007', "row 3: a quote"),
         ("mpp", "Pixel size (µm)", "name it mpp"),

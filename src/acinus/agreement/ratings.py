@@ -71,7 +71,7 @@ def read_ratings(
             if "rater" in row.cells and not row["rater"]:
                 raise row.error("rater is empty. Fill it in on every row.")
             rater, subject = row["rater"] or name, subjects.key(row)
-            rater = spelled.setdefault(rater.casefold(), rater)
+            rater = spelled.setdefault(look_alike(rater) if row["rater"] else rater.casefold(), rater)
             if results and rater == PROGRAM:
                 raise row.error(f"the name {PROGRAM} is taken by the results. Rename this rater.")
             values, earlier = _values(row, unit, column), seen.setdefault((rater, subject), row)

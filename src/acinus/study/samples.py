@@ -66,7 +66,8 @@ class ImageNames:
 
 def look_alike(name: str) -> str:
     """The same for names that differ only as a spreadsheet or a typist changes them."""
-    return name.lstrip("0") if name.isdigit() else name.casefold()
+    plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+    return plain.lstrip("0") if plain.isdigit() else plain
 
 
 def listed(items: Sequence[str]) -> str:

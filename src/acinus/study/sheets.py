@@ -52,7 +52,9 @@ class SheetRow:
         if text.casefold() in NO_VALUE:
             return None
         if not NUMBER.fullmatch(text) or not math.isfinite(value := float(text.replace(",", "."))):
-            raise self.error(f"{column} is {text!r}, which is not a number. Write it without a unit, like 0.5.")
+            raise self.error(
+                f"{column} is {text!r}, which is not a plain number. Write it like 1234.5, without a unit."
+            )
         doubtful = None if column in NEVER_THOUSANDS else MAYBE_THOUSANDS.fullmatch(text)
         if doubtful and doubtful[1] not in (self.decimal_marks or "."):
             whole = text.replace(doubtful[1], "")
