@@ -13,13 +13,14 @@ from acinus import AcinusError
 from acinus.images.annotations import match_files, read_annotations
 from acinus.images.geojson import write_geojson
 from acinus.images.grid import Grid
-from acinus.images.regions import Region, paint, trace
+from acinus.images.regions import Region, paint
 from acinus.models.file import Model, load_model
 from acinus.simulate.alveoli import grow_lung
 from acinus.simulate.anatomy import section
 from acinus.simulate.render import Look, render
 from acinus.tissue.classes import Compartment
 from acinus.tissue.compartments import SHIPPED_MODELS
+from acinus.tissue.tracing import trace
 
 
 def area_mm2(shapes):

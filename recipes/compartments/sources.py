@@ -12,7 +12,7 @@ from acinus.images.files import open_source
 from acinus.images.grid import Array, Grid
 from acinus.images.image import Image
 from acinus.images.labels import labels_on_grid, read_label_image
-from acinus.images.regions import Region, trace
+from acinus.images.regions import Region
 from acinus.images.source import ArraySource, Scale
 from acinus.simulate.alveoli import grow_lung
 from acinus.simulate.anatomy import Anatomy, Structure, field, section, with_fibrosis, with_lesions
@@ -21,6 +21,7 @@ from acinus.simulate.stains import PALETTES
 from acinus.tissue.classes import MAP_FACTOR, Compartment
 from acinus.tissue.components import disc
 from acinus.tissue.survey import Survey, survey_image
+from acinus.tissue.tracing import trace
 from acinus.training.augment import AIRWAY, GLASS, OTHER, PARENCHYMA, VESSEL
 from acinus.training.examples import BIT_OF_LABEL, Example, labels_from_regions, make_example
 

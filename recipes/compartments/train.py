@@ -33,8 +33,8 @@ def blocks(labels: Array) -> list[Box]:
 def main_lobe_only(labels: Array) -> Array:
     """Two scans overlap, each showing a piece of the other's lobe. That piece would leak across folds."""
     lung = Components((labels > 0).view(np.uint8), 8)
-    others = (lung.labels > 0) & (lung.labels != lung.area.argmax())
-    return np.where(cv2.dilate(others.view(np.uint8), disc(15)), UNLABELLED, labels).astype(np.uint8)
+    others = lung.mask(lung.area < lung.area.max())
+    return np.where(cv2.dilate(others, disc(15)), UNLABELLED, labels).astype(np.uint8)
 
 
 @dataclass

@@ -1,9 +1,11 @@
 """The Python interface. The command line is a thin caller of it."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -138,6 +140,8 @@ def run_study(
     sheet = Path(options.samples) if options.samples else None
     if output is not None:
         check_apart(Path(output), (entry.file.path for entry in entries), drawn, sheet)
+    # These libraries take most of a second to load, and this process only waits for the workers.
+    threading.Thread(target=import_module, args=["acinus.report.study_report" if output else "pandas"]).start()
     with nullcontext() if output is None else writing_results(Path(output)) as folder:
         measured = measure_entries(method, options, entries, folder, scheduler, progress)
         from acinus.study.pooling import tabulate_with_corrections

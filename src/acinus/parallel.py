@@ -22,3 +22,7 @@ def map_in_order(work: Callable[[Item], Result], items: Iterable[Item], threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def for_each(work: Callable[[Item], None], items: Iterable[Item], threads: int) -> None:
+    deque(map_in_order(work, items, threads), maxlen=0)

@@ -23,8 +23,8 @@ def matched_regions(mask: Array, reference: Array, pixel_um2: float) -> Row:
     """A region is right if half of it lies in the reference. A true one is missed if no right one touches it."""
     found, true = (Components(own.view(np.uint8), connectivity=8) for own in (mask, reference))
     is_right = (found.count_in(reference) >= LEAST_OVERLAP * found.area) & (found.area > 0)
-    both = mask & reference
-    pairs = np.unique(np.c_[true.labels[both], found.labels[both]], axis=0)
+    both = np.nonzero(mask & reference)
+    pairs = np.unique(np.c_[true.label_at(*both), found.label_at(*both)], axis=0)
     pairs = pairs[is_right[pairs[:, 1]]]
     found_area = np.bincount(pairs[:, 0], found.area[pairs[:, 1]], true.count)
     return {

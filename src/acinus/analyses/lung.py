@@ -12,6 +12,7 @@ from acinus.analyses.overlays import Overlay, compartment_overlay
 from acinus.analyses.pictures import Thumbnail, thumbnail
 from acinus.errors import AcinusError
 from acinus.images.grid import Box
+from acinus.images.regions import Region
 from acinus.measure.focus import sharpness
 from acinus.settings import Settings, setting
 from acinus.tissue.classes import Compartment
@@ -56,10 +57,11 @@ class LungSettings(Settings):
 class Lung:
     survey: Survey
     compartments: CompartmentMap
+    threads: int
 
     @cached_property
     def view(self) -> Thumbnail:
-        return thumbnail(self.survey, self.compartments)
+        return thumbnail(self.survey, self.compartments, self.threads)
 
     def samples(self, count: int, size_px: int) -> list[Box]:
         return [box.clipped(self.survey.grid.box) for box in self.compartments.sample_boxes(count, size_px)]
@@ -67,6 +69,9 @@ class Lung:
     def area_sums(self) -> dict[str, float]:
         areas = self.compartments.areas_mm2
         return {"lung_area_mm2": self.compartments.lung_mm2} | {name: areas[c] for name, (c, _, _) in AREAS.items()}
+
+    def regions(self) -> list[Region]:
+        return self.compartments.regions(self.threads)
 
     def overlay(self) -> Overlay:
         return compartment_overlay(self.compartments.labels, self.compartments.grid)
@@ -140,4 +145,4 @@ class LungAnalysis(Analysis):
         stained = cv2.mean(compartments.stain.share, compartments.labels)[0] / 255
         if stained < LEAST_STAINED_SHARE:
             raise AcinusError("No lung was found: the image shows blank glass, or its pixel size is wrong. Check both.")
-        return Lung(survey, compartments)
+        return Lung(survey, compartments, job.threads)

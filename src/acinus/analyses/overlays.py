@@ -11,6 +11,7 @@ from acinus.images.regions import CLASS_COLOURS, Colour
 from acinus.tissue.classes import Compartment
 
 Legend = Sequence[tuple[str, Colour]]
+VIRIDIS = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], cv2.COLORMAP_VIRIDIS)[..., ::-1].copy()
 FINEST_STEPS = 2.5  # A mask is worked out afresh only where a viewer's pixel is at most this many of its own.
 
 
@@ -49,8 +50,7 @@ def compartment_overlay(labels: Array, grid: Grid) -> Overlay:
 
 
 def viridis(shares: Array) -> Array:
-    levels = np.round(255 * np.clip(np.nan_to_num(shares), 0, 1)).astype(np.uint8)
-    return np.ascontiguousarray(cv2.applyColorMap(levels, cv2.COLORMAP_VIRIDIS)[..., ::-1])
+    return cv2.applyColorMap(cv2.convertScaleAbs(np.fmax(shares, 0), alpha=255), VIRIDIS)
 
 
 def heat_legend(ticks: Sequence[tuple[str, float]]) -> Legend:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from acinus.analyses.overlays import Legend, heat_legend, viridis
-from acinus.images.grid import Array, Box, bounding_box, crop, enlarge, shrink
+from acinus.images.grid import Array, Box, bounding_box, crop, enlarge
 from acinus.images.regions import CLASS_COLOURS, Colour
 from acinus.tissue.classes import MAP_FACTOR, Compartment
 from acinus.tissue.compartments import CompartmentMap
@@ -47,16 +47,16 @@ class Thumbnail:
         return crop(values[step // 2 :: step, step // 2 :: step], box)
 
 
-def thumbnail(survey: Survey, compartments: CompartmentMap) -> Thumbnail:
+def thumbnail(survey: Survey, compartments: CompartmentMap, threads: int) -> Thumbnail:
     """The lung, with a margin."""
     box = bounding_box(compartments.labels).finer(MAP_FACTOR)
     box = box.grown(max(box.width, box.height) // 20).clipped(survey.grid.box) if box.width else survey.grid.box
     factor = 2 ** max(0, math.ceil(math.log2(max(box.width, box.height) / LARGEST_PX)))
     box = box.coarser(factor).finer(factor)
-    if factor == 1 or survey.overview.kept is None:
-        rgb = survey.image.read(survey.grid.coarser(factor), box.coarser(factor))
+    if factor == 1:
+        rgb = survey.image.read(survey.grid, box)
     else:
-        rgb = shrink(survey.overview.read(box.coarser(OVERVIEW_FACTOR)), factor // OVERVIEW_FACTOR)
+        rgb = survey.overview.shrunk(box.coarser(factor), factor // OVERVIEW_FACTOR, threads)
     return Thumbnail(brightened(rgb, survey), box, factor, box.width * survey.grid.mpp)
 
 

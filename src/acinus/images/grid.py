@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import ceil
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -103,7 +103,16 @@ class Grid:
         return np.asarray(xy / self.step)
 
 
-def whole(array: Array) -> Box:
+class Pixels(Protocol):
+    """An array, or something that is cut like one."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, place: tuple[slice, slice], /) -> Array: ...
+
+
+def whole(array: Pixels) -> Box:
     return Box(0, 0, array.shape[1], array.shape[0])
 
 
@@ -112,7 +121,7 @@ def bounding_box(mask: Array) -> Box:
     return Box(left, top, left + width, top + height)
 
 
-def crop(array: Array, box: Box) -> Array:
+def crop(array: Pixels, box: Box) -> Array:
     """Part of an array. Beyond its edge, the edge repeats."""
     inner = nearest_part(box, whole(array))
     return extend(array[inner.slices], inner, box)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import shapely
 
-from acinus.images.grid import Array, Box, Grid, bounding_box
+from acinus.images.grid import Array, Box, Grid
 
 Shape = Any  # A Shapely geometry.
 Colour = tuple[int, int, int]
@@ -59,23 +59,3 @@ def paint(target: Array, grid: Grid, shape: Shape, value: int, box: Box | None =
             for ring in shapely.get_rings(polygon)
         ]
         cv2.fillPoly(target, rings, value, shift=SUBPIXEL_BITS)
-
-
-def trace(mask: Array, grid: Grid, name: str) -> list[Region]:
-    """A region for each connected part of a mask, within a pixel of its edge."""
-    box = bounding_box(mask)
-    if not box.width:
-        return []
-    # Contours run through pixel centres. At twice the size, those round to the pixels' corners.
-    part = mask.view(np.uint8)[box.slices]
-    doubled = cv2.resize(part, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
-    contours, family = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    rings: dict[int, list[Array]] = {}
-    for index, contour in enumerate(contours):
-        corners = (contour + 1) // 2
-        simple = cv2.approxPolyDP(corners, 0.75, closed=True)
-        ring = grid.to_file((simple if len(simple) > 4 else corners)[:, 0] + box[:2]).round(2)
-        parent = family[0, index, 3]
-        rings.setdefault(index if parent < 0 else parent, []).append(ring)
-    shapes = (valid_area(shapely.Polygon(shell, holes)) for shell, *holes in rings.values())
-    return [Region(name, polygon) for shape in shapes for polygon in polygons_in(shapely.set_precision(shape, 0.01))]

@@ -29,16 +29,11 @@ def find_pieces(states: Array, tile: Box) -> Pieces:
     air = (states[1:-1, 1:-1] == AIR).view(np.uint8)
     parts = Components(air, connectivity=4)
     beside_excluded = cv2.erode(states, NEIGHBOURS)[1:-1, 1:-1] == EXCLUDED
-    cut = np.zeros(parts.count, bool)
-    cut[parts.labels.ravel()[np.flatnonzero(beside_excluded & air.view(bool))]] = True
-    sides = {
-        "top": parts.labels[0],
-        "bottom": parts.labels[-1],
-        "left": parts.labels[:, 0],
-        "right": parts.labels[:, -1],
-    }
+    rows, columns = np.arange(tile.height), np.arange(tile.width)
+    sides = {"top": (0, columns), "bottom": (rows[-1], columns), "left": (rows, 0), "right": (rows, columns[-1])}
+    edges = {side: parts.label_at(*places).astype(np.int32) for side, places in sides.items()}
     bounds = (parts.bounds + np.tile(tile[:2], 2)[:, None]).astype(np.int32)
-    return Pieces(tile, parts.area, bounds, cut, {side: labels.copy() for side, labels in sides.items()})
+    return Pieces(tile, parts.area, bounds, parts.count_in(beside_excluded) > 0, edges)
 
 
 def _airspace_of_each_piece(tiles: Sequence[Pieces]) -> Array:

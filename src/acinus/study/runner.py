@@ -19,6 +19,9 @@ MEMORY_FOR_A_WORKER = 1_500_000_000
 WORKER_ENVIRONMENT = {
     # Libraries would each start a thread for every core, in every worker.
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    # glibc would hand each tile's arrays back to the system, and fetching them anew takes a fifth of the time.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
     # loky would take a slide after a small image for a leak, and warn.
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12",
 }

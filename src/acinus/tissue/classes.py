@@ -21,6 +21,8 @@ class Compartment(IntEnum):
 
 # What a network tells apart. Consolidation is parenchyma to it.
 LEARNED = tuple(Compartment)[:5]
+ALVEOLAR = Compartment.PARENCHYMA, Compartment.CONSOLIDATION
+STRUCTURES = Compartment.AIRWAY, Compartment.VESSEL, Compartment.OTHER
 FROM_REGION = {compartment.region_name: compartment for compartment in Compartment} | dict.fromkeys(
     ("Fibrosis", "Lesion", "Necrosis", "Debris"), Compartment.CONSOLIDATION
 )

@@ -12,7 +12,7 @@ import numpy as np
 from acinus.images.grid import Array, Box, enlarge, shrink, whole
 from acinus.models.file import Model
 from acinus.models.tree import predict_tree
-from acinus.parallel import map_in_order
+from acinus.parallel import for_each
 from acinus.tissue.classes import MAP_FACTOR, Compartment
 from acinus.tissue.components import Components, disc
 from acinus.tissue.macenko import macenko_matrix, normalise
@@ -68,9 +68,9 @@ def colour_slices(survey: Survey, box: Box, matrix: Array, thresholds: Array) ->
 
 def lumens(white: Array) -> Iterator[Lumen]:
     spaces = Components(white, connectivity=4)
-    for label in np.flatnonzero(spaces.area >= SMALLEST_LUMEN_UM2):
-        box = Box(*spaces.bounds[:, label].tolist()).grown(THICKEST_WALL_UM).clipped(whole(white))
-        outline = _outline(spaces.labels[box.slices] == label)
+    for label in np.flatnonzero(spaces.area >= SMALLEST_LUMEN_UM2).tolist():
+        box = spaces.box(label).grown(THICKEST_WALL_UM).clipped(whole(white))
+        outline = _outline(spaces.cut_out(label, box))
         mask: Array = cv2.fillPoly(np.zeros((box.height, box.width), np.uint8), [outline], 1)
         area = cv2.countNonZero(mask)
         circularity = 4 * np.pi * area / cv2.arcLength(outline, closed=True) ** 2
@@ -95,13 +95,13 @@ def _vessel_lumens(slices: Slices) -> Array:
     seeds: Array = cv2.dilate(dense, window) & slices.red
     seeds &= cv2.morphologyEx(slices.red, cv2.MORPH_OPEN, disc(SEED_WINDOW_UM))
     grown = Components(seeds | slices.white, connectivity=4)
-    vessels = np.zeros_like(seeds)
-    for label in np.unique(grown.labels[seeds > 0]):
-        box = Box(*grown.bounds[:, label].tolist())
-        outline = _outline(grown.labels[box.slices] == label)
+    vessels, blood = np.zeros_like(seeds), grown.count_in(seeds)
+    for label in np.flatnonzero(blood).tolist():
+        box = grown.box(label)
+        outline = _outline(grown.cut_out(label, box))
         area = cv2.contourArea(outline)
         is_compact = area >= LEAST_VESSEL_SOLIDITY * cv2.contourArea(cv2.convexHull(outline))
-        if is_compact and np.count_nonzero(seeds[box.slices][grown.labels[box.slices] == label]) >= LEAST_BLOOD * area:
+        if is_compact and blood[label] >= LEAST_BLOOD * area:
             cv2.fillPoly(vessels, [outline], 1, offset=box[:2])
     return vessels
 
@@ -138,5 +138,5 @@ def classic_compartments(survey: Survey, lung: Array, model: Model, threads: int
             covered = shrink(_with_walls(found, tissue, thick)[tile.inside(box)] * np.uint8(255), MAP_FACTOR)
             part[(covered > 127) & (part > 0)] = compartment
 
-    list(map_in_order(label, normalised_tiles(survey, lung), threads))
+    for_each(label, normalised_tiles(survey, lung), threads)
     return labels

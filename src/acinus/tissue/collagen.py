@@ -100,7 +100,7 @@ class CollagenFinder:
         # A pale pixel can look blue from a small error in the white.
         blue, pure = ((red > hue * green) & (red > 0.7 * self.counterstain) for hue in (1, BLUER_THAN_NUCLEI))
         parts = Components(collagen, connectivity=8)
-        in_fibre = (parts.span * mpp > SHORTEST_FIBRE_UM)[parts.labels.ravel()[at]]
+        in_fibre = (parts.span * mpp > SHORTEST_FIBRE_UM)[parts.label_at(*np.divmod(at, collagen.shape[1]))]
         return np.array([blue.sum(), (blue & in_fibre).sum(), pure.sum()])
 
 

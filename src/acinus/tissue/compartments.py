@@ -9,18 +9,19 @@ import cv2
 import numpy as np
 
 from acinus.images.grid import Array, Box, Grid, enlarge, shrink, spread_over
-from acinus.images.regions import Region, paint, trace
+from acinus.images.regions import Region, paint
 from acinus.models.file import SHIPPED, Model, load_model
 from acinus.tissue.classes import FROM_REGION, MAP_FACTOR, Compartment
 from acinus.tissue.classic import classic_compartments
 from acinus.tissue.coarse import Stain, find_stain, solid_patches
 from acinus.tissue.network import predict_compartments
 from acinus.tissue.outline import lung_outline
+from acinus.tissue.strips import each_strip
 from acinus.tissue.survey import Survey
 from acinus.tissue.tidy import tidy
+from acinus.tissue.tracing import trace
 
 SHIPPED_MODELS = {"auto": SHIPPED / "compartments.model", "classic": SHIPPED / "classic.model"}
-UNSURE_BELOW = 0.6
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class CompartmentMap:
         mask: Array = enlarge(self.labels, MAP_FACTOR, box) == compartment.value
         return mask.view(np.uint8)
 
+    def among(self, *compartments: Compartment) -> Array:
+        """True in any of them, on the map."""
+        return cv2.LUT(self.labels, np.isin(np.arange(256), compartments).view(np.uint8)).view(bool)
+
     def has_parenchyma(self, box: Box) -> bool:
         return bool(
             (self.labels[box.coarser(MAP_FACTOR).clipped(self.grid.box).slices] == Compartment.PARENCHYMA.value).any()
@@ -43,7 +48,11 @@ class CompartmentMap:
 
     @cached_property
     def areas_mm2(self) -> dict[Compartment, float]:
-        return {c: np.count_nonzero(self.labels == c.value) * self.grid.pixel_mm2 for c in Compartment}
+        def count(own: slice, labels: Array) -> Array:
+            return np.array([np.count_nonzero(labels == c.value) for c in Compartment])
+
+        counts = np.sum(list(each_strip(count, self.labels, reach=0, threads=1)), axis=0)
+        return {c: int(counts[c]) * self.grid.pixel_mm2 for c in Compartment}
 
     @property
     def lung_mm2(self) -> float:
@@ -55,13 +64,13 @@ class CompartmentMap:
             paint(labels, self.grid, region.shape, FROM_REGION[region.name])
         return replace(self, labels=labels, drawn=drawn)
 
-    def regions(self) -> list[Region]:
+    def regions(self, threads: int) -> list[Region]:
         present = (c for c, area in self.areas_mm2.items() if area and c != Compartment.GLASS)
-        return [region for c in present for region in trace(self.labels == c.value, self.grid, c.region_name)]
+        return [region for c in present for region in trace(self.labels == c.value, self.grid, c.region_name, threads)]
 
     @property
     def is_lung(self) -> Array:
-        return np.asarray((self.labels != Compartment.GLASS.value) & (self.labels != Compartment.IGNORE.value))
+        return ~self.among(Compartment.GLASS, Compartment.IGNORE)
 
     def sample_boxes(self, count: int, size_px: int) -> list[Box]:
         return spread_squares(self.labels == Compartment.PARENCHYMA.value, count, size_px)
@@ -94,13 +103,11 @@ def map_compartments(
     if model is None:
         labels = np.full(grid.shape, Compartment.PARENCHYMA, np.uint8)
     elif model.card["method"] == "classic":
-        labels = classic_compartments(survey, lung_outline(stain, grid.mpp), model, threads)
+        labels = classic_compartments(survey, lung_outline(stain, grid.mpp, threads), model, threads)
     else:
-        labels, certainty = predict_compartments(survey, model, threads)
-        tidy(labels, stain, grid.mpp)
-        unsure_share = np.count_nonzero((certainty < 255 * UNSURE_BELOW) & (labels > 0)) / max(
-            cv2.countNonZero(labels), 1
-        )
+        labels, is_unsure = predict_compartments(survey, model, threads)
+        tidy(labels, stain, grid.mpp, threads)
+        unsure_share = cv2.mean(is_unsure.view(np.uint8), labels)[0]
     if mark_solid:
         labels[solid_patches(stain, labels == Compartment.PARENCHYMA.value, grid.mpp)] = Compartment.CONSOLIDATION
     labels[(stain.ink > 0) & (labels > 0)] = Compartment.IGNORE

@@ -1,11 +1,13 @@
 """Compartments from a network that looks at the standardised overview."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
 from acinus.images.grid import Array, Box
 from acinus.models.file import Model
-from acinus.parallel import map_in_order
+from acinus.parallel import for_each
 from acinus.tissue.classes import MAP_FACTOR, Compartment
 from acinus.tissue.coarse import TO_MAP
 from acinus.tissue.survey import Survey
@@ -14,22 +16,28 @@ from acinus.tissue.survey import Survey
 TILE_PX = 1536
 CONTEXT_PX = 192
 BLANK_LEVEL = 225
+UNSURE_BELOW = 0.6
 # In a camera field one doubtful vessel moves Lm by percents, so the network sees it turned four ways.
 FIELD_PX = 400_000
+LARGE_MAP_PX = 10_000_000
 
 
 def as_input(standardised: Array, inside: Array) -> Array:
     """Four channels: how dark red, green and blue are, and 1 within the image. All are 0 beyond it."""
-    planes = np.stack([*cv2.split(cv2.bitwise_not(standardised, mask=inside)), inside * np.uint8(128)])
-    scaled: Array = planes * np.float32(1 / 128)
-    return scaled
+    planes = np.empty((4, *inside.shape), np.float32)
+    for plane, darkness in zip(planes, cv2.split(cv2.bitwise_not(standardised, mask=inside)), strict=False):
+        np.multiply(darkness, np.float32(1 / 128), out=plane)
+    planes[3] = inside
+    return planes
 
 
 def predict_compartments(survey: Survey, model: Model, threads: int) -> tuple[Array, Array]:
-    """The compartment map, and the probability of each pixel's class from 0 to 255."""
+    """The compartment map, and where the network is unsure of it."""
     grid = survey.grid.coarser(MAP_FACTOR)
-    labels, certainty = np.zeros(grid.shape, np.uint8), np.full(grid.shape, 255, np.uint8)
+    labels, is_unsure = np.zeros(grid.shape, np.uint8), np.zeros(grid.shape, bool)
     turns = 4 if np.prod(survey.overview.grid.shape) <= FIELD_PX else 1
+    if grid.width * grid.height > LARGE_MAP_PX:
+        model = replace(model)  # The runtime keeps its largest buffers until the model is dropped, as this copy is.
 
     def predict(tile: Box) -> None:
         context = tile.grown(CONTEXT_PX).clipped(survey.overview.grid.box)
@@ -38,7 +46,8 @@ def predict_compartments(survey: Survey, model: Model, threads: int) -> tuple[Ar
             return
         wanted = tile.coarser(TO_MAP)
         scores = [plane[wanted.inside(context.coarser(TO_MAP))] for plane in class_scores(model, rgb, turns)]
-        certainty[wanted.slices] = best = np.maximum.reduce(scores)
+        best = np.maximum.reduce(scores)
+        is_unsure[wanted.slices] = best < round(255 * UNSURE_BELOW)
         for compartment in (
             Compartment.AIRWAY,
             Compartment.VESSEL,
@@ -47,8 +56,8 @@ def predict_compartments(survey: Survey, model: Model, threads: int) -> tuple[Ar
         ):
             np.copyto(labels[wanted.slices], np.uint8(compartment), where=scores[compartment] == best)
 
-    list(map_in_order(predict, survey.overview.grid.box.tiles(TILE_PX), threads))
-    return labels, certainty
+    for_each(predict, survey.overview.grid.box.tiles(TILE_PX), threads)
+    return labels, is_unsure
 
 
 def class_scores(model: Model, standardised: Array, turns: int) -> list[Array]:

@@ -10,9 +10,10 @@ import cv2
 import numpy as np
 
 from acinus.errors import AcinusError
-from acinus.images.grid import Array, Box, Grid, crop, spread_over
+from acinus.images.grid import Array, Box, Grid, Pixels, crop, shrink, spread_over
 from acinus.images.image import Image
-from acinus.parallel import map_in_order
+from acinus.images.spill import SpilledPixels
+from acinus.parallel import for_each, map_in_order
 from acinus.tissue.white import (
     CELL_PX,
     at_pixels,
@@ -27,8 +28,8 @@ from acinus.tissue.white import (
 WORKING_UM = 1.0
 OVERVIEW_FACTOR = 2
 OVERVIEW_TILE_PX = 1024
-# The overview is read several times, so it is kept while it is no larger than about two lung sections.
-KEPT_OVERVIEW_PX = 40_000_000
+# The overview is decoded once and read several times. Beyond about two lung sections it goes to a temporary file.
+OVERVIEW_IN_MEMORY_PX = 40_000_000
 LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
 
 # Density is held in bytes: AIR_LEVEL is clear glass, and each SEPTUM_LEVELS more is one typical septum.
@@ -46,12 +47,21 @@ OPTICAL_DENSITY = -np.log(np.maximum(np.arange(256), 0.5) / 255).astype(np.float
 class Overview:
     """The image in RGB at about 2 µm a pixel."""
 
-    image: Image
     grid: Grid
-    kept: Array | None
+    pixels: Pixels
 
     def read(self, box: Box) -> Array:
-        return self.image.read(self.grid, box) if self.kept is None else crop(self.kept, box)
+        return crop(self.pixels, box)
+
+    def shrunk(self, box: Box, factor: int, threads: int) -> Array:
+        """`box` is on a grid `factor` times as coarse."""
+        out = np.empty((box.height, box.width, 3), np.uint8)
+
+        def fill(tile: Box) -> None:
+            out[tile.inside(box)] = shrink(self.read(tile.finer(factor)), factor)
+
+        for_each(fill, box.tiles(2 * OVERVIEW_TILE_PX // factor), threads)
+        return out
 
 
 @dataclass(frozen=True)
@@ -95,12 +105,11 @@ def survey_image(image: Image, threads: int = 1) -> Survey:
     grid = image.grid(WORKING_UM)
     coarse = grid.coarser(OVERVIEW_FACTOR)
     tiles = coarse.box.tiles(OVERVIEW_TILE_PX)
-    kept = np.empty((*coarse.shape, 3), np.uint8) if coarse.width * coarse.height <= KEPT_OVERVIEW_PX else None
+    fits = coarse.width * coarse.height <= OVERVIEW_IN_MEMORY_PX
+    kept = np.empty((*coarse.shape, 3), np.uint8) if fits else SpilledPixels(coarse.box, OVERVIEW_TILE_PX)
 
     def first_look(tile: Box) -> Array:
-        rgb = image.read(coarse, tile)
-        if kept is not None:
-            kept[tile.slices] = rgb
+        kept[tile.slices] = rgb = image.read(coarse, tile)
         return cell_statistics(rgb)
 
     statistics = list(map_in_order(first_look, tiles, threads))
@@ -112,8 +121,8 @@ def survey_image(image: Image, threads: int = 1) -> Survey:
             "The background is darker than the tissue, as in a fluorescence or inverted image. "
             "Use a brightfield image of a stained section."
         )
-    overview, white = Overview(image, coarse, kept), white_map(cells)
-    if kept is not None and is_steep(white):
+    overview, white = Overview(coarse, kept), white_map(cells)
+    if isinstance(kept, np.ndarray) and is_steep(white):
         white = np.minimum(white, lamp_curve(cells))
         for _ in range(REFINEMENTS):
             lit = at_pixels(white, CELL_PX, coarse.box)

@@ -12,12 +12,13 @@ from acinus.analyses.pictures import Picture, tinted
 from acinus.errors import AcinusError
 from acinus.images.grid import Array, Grid, crop
 from acinus.images.image import Image
-from acinus.images.regions import Colour, Region, trace
+from acinus.images.regions import Colour, Region
 from acinus.measure.features import tile_features, turned
 from acinus.models.file import Model
 from acinus.models.linear import LinearHead
 from acinus.parallel import map_in_order
 from acinus.settings import Settings, setting
+from acinus.tissue.tracing import trace
 
 NORMAL_COLOUR, UNFAMILIAR_COLOUR = (0, 158, 115), (60, 60, 60)
 COLOURS: list[Colour] = [(213, 94, 0), (0, 114, 178), (240, 228, 66), (136, 34, 85), (86, 180, 233), (230, 159, 0)]

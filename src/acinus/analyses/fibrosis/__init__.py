@@ -13,11 +13,12 @@ from acinus.analyses.overlays import class_overlay, mask_overlay
 from acinus.analyses.pictures import compartments_picture
 from acinus.errors import AcinusError
 from acinus.images.grid import Array, enlarge
-from acinus.images.regions import CLASS_COLOURS, paint, trace
+from acinus.images.regions import CLASS_COLOURS, paint
 from acinus.models.file import Model
 from acinus.parallel import map_in_order
 from acinus.settings import setting
 from acinus.tissue.classes import MAP_FACTOR
+from acinus.tissue.tracing import trace
 
 # The fibrotic fractions at which grades 1, 2 and 3 begin. The paper's "none" needs a number: healthy lung has specks.
 GRADE_STARTS = (0.01, 0.10, 0.20)
@@ -179,7 +180,7 @@ class Fibrosis(LungAnalysis):
             sums,
             lung.quality_flags(leaves_solid_out=False),
             layers=layers | lung.layers(),
-            regions=lambda: [*lung.compartments.regions(), *trace(masses, lung.compartments.grid, "Fibrosis")],
+            regions=lambda: [*lung.regions(), *trace(masses, lung.compartments.grid, "Fibrosis", job.threads)],
             make_overlays=lambda: [
                 mask_overlay(
                     "Collagen", COLLAGEN_COLOUR, grid, layers["collagen"].read, (maps.collagen, lung.compartments.grid)

@@ -11,7 +11,7 @@ from acinus.analyses.lung import Lung
 from acinus.errors import AcinusError
 from acinus.images.grid import Array, Box, shrink
 from acinus.parallel import map_in_order
-from acinus.tissue.classes import MAP_FACTOR, Compartment
+from acinus.tissue.classes import ALVEOLAR, MAP_FACTOR, STRUCTURES, Compartment
 from acinus.tissue.collagen import (
     DYES,
     CollagenFinder,
@@ -21,7 +21,8 @@ from acinus.tissue.collagen import (
     stained_pixels,
 )
 from acinus.tissue.components import Components, disc
-from acinus.tissue.engulfed import STRUCTURES, engulfed
+from acinus.tissue.engulfed import engulfed
+from acinus.tissue.strips import by_strips
 
 TILE_PX = 1024
 CUFF_UM = 25  # Collagen this near an airway, a vessel or the pleura is normal.
@@ -52,13 +53,12 @@ class Maps:
     @cached_property
     def _alveolar(self) -> Array:
         compartments = self.lung.compartments
-        parenchyma = np.isin(compartments.labels, (Compartment.PARENCHYMA, Compartment.CONSOLIDATION))
-        return np.asarray(parenchyma | engulfed(compartments, self._dense))
+        return np.asarray(compartments.among(*ALVEOLAR) | engulfed(compartments, self._dense))
 
     @cached_property
     def cuffs(self) -> Array:
         """Airways, vessels and other tissue, with the parenchyma around them."""
-        tubes = np.isin(self.lung.compartments.labels, STRUCTURES) & ~self._alveolar
+        tubes = self.lung.compartments.among(*STRUCTURES) & ~self._alveolar
         return np.asarray(self._near(tubes) & (self._alveolar | tubes))
 
     @cached_property
@@ -76,11 +76,16 @@ class Maps:
         """Dense, collagen-rich parenchyma."""
         grid = self.lung.compartments.grid
         large, width = (grid.pixels(RICH_WINDOW_UM) | 1,) * 2, grid.pixels(NARROWEST_MASS_UM)
-        # The window takes about a pixel off each side of a mass, and the larger disc puts it back.
-        dense = cv2.dilate(cv2.erode(self._dense.view(np.uint8), disc(width - 2)), disc(width)) * self.measured
-        # A cuff's own collagen must not make the tissue beside it rich.
-        collagen, tissue = (cv2.boxFilter(share * dense, cv2.CV_32F, large) for share in (self.collagen, self.tissue))
-        masses: Array = dense * (collagen > RICH_SHARE * tissue)
+
+        def dense_and_rich(dense: Array, measured: Array, *shares: Array) -> Array:
+            # The window takes about a pixel off each side of a mass, and the larger disc puts it back.
+            dense = cv2.dilate(cv2.erode(dense.view(np.uint8), disc(width - 2)), disc(width)) * measured
+            # A cuff's own collagen must not make the tissue beside it rich.
+            collagen, tissue = (cv2.boxFilter(share * dense, cv2.CV_32F, large) for share in shares)
+            return np.asarray(dense * (collagen > RICH_SHARE * tissue))
+
+        maps = self._dense, self.measured, self.collagen, self.tissue
+        masses = by_strips(dense_and_rich, *maps, reach=width + large[0], threads=self.lung.threads)
         parts = Components(masses, connectivity=8)
         parts.paint(masses, parts.area * grid.mpp**2 < SMALLEST_MASS_UM2, 0)
         return np.asarray(masses > 0)

@@ -9,10 +9,11 @@ import numpy as np
 from acinus.analyses.fibrosis.maps import Maps
 from acinus.analyses.fibrosis.patches import MOSAIC, PATCH_PX, SIDE, Patch, patch_pixels
 from acinus.analyses.pictures import CLOSE_UP_ZOOM, Picture, close_up, edge_of, gallery, heat_picture
-from acinus.images.grid import Box
+from acinus.images.grid import Array, Box
 from acinus.images.regions import CLASS_COLOURS
 from acinus.tissue.classes import MAP_FACTOR
 from acinus.tissue.coarse import TO_MAP
+from acinus.tissue.strips import by_strips
 
 HEAT_WINDOW_PX = 25
 HEAT_TICKS = (0, 10, 20, 30, 40, 50)
@@ -21,11 +22,14 @@ COLLAGEN_OUTLINE = (0, 255, 120)
 
 
 def heat_map(maps: Maps) -> Picture:
-    view, window = maps.lung.view, (HEAT_WINDOW_PX,) * 2
-    collagen, area = (
-        cv2.boxFilter(share * maps.measured, cv2.CV_32F, window) for share in (maps.collagen, np.uint8(255))
-    )
-    shares = view.resampled(collagen / np.maximum(area, 1) * (100 / HEAT_TICKS[-1]), MAP_FACTOR)
+    def nearby(collagen: Array, measured: Array) -> Array:
+        """On the colour scale, from 0 to 255."""
+        own, area = (cv2.boxFilter(x * measured, cv2.CV_32F, (HEAT_WINDOW_PX,) * 2) for x in (collagen, np.uint8(255)))
+        return cv2.convertScaleAbs(own / np.maximum(area, 1), alpha=255 * 100 / HEAT_TICKS[-1])
+
+    view = maps.lung.view
+    levels = by_strips(nearby, maps.collagen, maps.measured, reach=HEAT_WINDOW_PX, threads=maps.lung.threads)
+    shares = view.resampled(levels, MAP_FACTOR) / np.float32(255)
     shown, ticks = (
         view.resampled(maps.measured.view(np.uint8), MAP_FACTOR) > 0,
         [(str(t), t / HEAT_TICKS[-1]) for t in HEAT_TICKS],

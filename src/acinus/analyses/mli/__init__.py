@@ -82,7 +82,7 @@ class Mli(LungAnalysis):
             flags + counted.flags,
             counted.tables,
             {"air": Layer(lung.survey.grid, air)} | lung.layers() | counted.layers,
-            lung.compartments.regions,
+            lung.regions,
             lambda: [compartments_picture(lung.view, lung.compartments), _inset(lung, finder), *counted.pictures()],
             lambda: [lung.overlay(), _septa_overlay(lung, finder), *counted.overlays],
         )

@@ -10,9 +10,10 @@ from acinus.analyses.lung import Lung
 from acinus.analyses.overlays import Legend, Overlay, class_overlay
 from acinus.analyses.pictures import Picture, brightened, edge_of, gallery, tinted
 from acinus.images.grid import Array, Box
-from acinus.images.regions import Region, trace
+from acinus.images.regions import Region
 from acinus.tissue.classes import MAP_FACTOR, Compartment
 from acinus.tissue.components import Components, disc
+from acinus.tissue.tracing import trace
 
 GALLERY_REGIONS, GALLERY_COLUMNS, GALLERY_PX = 12, 4, 300
 OUTLINES = {"Lesion": (0, 114, 178), "Necrosis": (0, 0, 0), "Debris": (240, 228, 66)}
@@ -44,10 +45,10 @@ class Findings:
         lesion_numbers = np.argsort(np.argsort(-lesions.area, stable=True)) + 1
         for kind, parts in (("lesion", lesions), ("necrosis", necroses)):
             necrotic = parts.count_in(self.masks["Necrosis"])
-            for label in np.argsort(-parts.area, stable=True)[:-1]:
-                box = Box(*parts.bounds[:, label].tolist())
+            for label in np.argsort(-parts.area, stable=True)[:-1].tolist():
+                box = parts.box(label)
                 x, y = grid.to_file(np.reshape(box, (2, 2)).mean(axis=0)).round().tolist()
-                lesion = lesions.labels[box.slices][parts.labels[box.slices] == label][0]
+                lesion = lesions.label_at(box.top, box.left + int(parts.cut_out(label, box)[0].argmax()))
                 rows.append(
                     {
                         "region": len(rows) + 1, "kind": kind, "lesion": int(lesion_numbers[lesion]),
@@ -65,8 +66,12 @@ class Findings:
             compartments, labels=np.where(self.masks["Lesion"], np.uint8(Compartment.GLASS), compartments.labels)
         )
         return [
-            *around.regions(),
-            *(region for name, mask in self.masks.items() for region in trace(mask, compartments.grid, name)),
+            *around.regions(self.lung.threads),
+            *(
+                region
+                for name, mask in self.masks.items()
+                for region in trace(mask, compartments.grid, name, self.lung.threads)
+            ),
         ]
 
     def overlay(self) -> Overlay:

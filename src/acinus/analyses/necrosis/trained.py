@@ -12,8 +12,8 @@ from acinus.measure.derived import FEATURE_NAMES, derived_features
 from acinus.measure.features import TILE_PX, embed
 from acinus.models.classical import class_scores, phase_arrays
 from acinus.models.file import Model
-from acinus.parallel import map_in_order
-from acinus.tissue.classes import MAP_FACTOR, Compartment
+from acinus.parallel import for_each
+from acinus.tissue.classes import MAP_FACTOR
 from acinus.tissue.coarse import TO_MAP
 from acinus.tissue.white import CELL_PX
 
@@ -71,7 +71,7 @@ def _score_maps(phase: Phase, lung: Lung, within: Array, model: Model, threads: 
             arrays, phase.features(tiles, model, arrays["chosen"].tolist()), len(phase.classes)
         )
 
-    list(map_in_order(judge, phase.blocks(lung, chosen), threads))
+    for_each(judge, phase.blocks(lung, chosen), threads)
     return [
         enlarge(cv2.convertScaleAbs(plane, alpha=255), phase.tile, whole(within), smooth=True)
         for plane in cv2.split(scores)
@@ -91,7 +91,4 @@ def trained_necrosis(lung: Lung, lesions: Array, model: Model, threads: int) -> 
 def stained_lung(lung: Lung) -> Array:
     """Where a lesion can be."""
     compartments = lung.compartments
-    return np.asarray(
-        (cv2.blur(compartments.stain.share, (7, 7)) > 100)
-        & ~np.isin(compartments.labels, (Compartment.GLASS, Compartment.IGNORE))
-    )
+    return np.asarray((cv2.blur(compartments.stain.share, (7, 7)) > 100) & compartments.is_lung)

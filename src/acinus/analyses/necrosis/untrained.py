@@ -7,9 +7,9 @@ import numpy as np
 
 from acinus.analyses.lung import Lung
 from acinus.images.grid import Array, Box, bounding_box, whole
-from acinus.parallel import map_in_order
+from acinus.parallel import for_each
 from acinus.tissue import nuclei
-from acinus.tissue.classes import MAP_FACTOR, Compartment
+from acinus.tissue.classes import ALVEOLAR, MAP_FACTOR
 from acinus.tissue.compartments import spread_squares
 from acinus.tissue.components import Components, disc
 from acinus.tissue.engulfed import engulfed
@@ -33,10 +33,8 @@ CONTEXT = 40
 
 def solid_tissue(lung: Lung) -> Array:
     """Phase 1. It leans to sensitivity, so small airspaces within a lesion belong to it."""
-    labels, share = lung.compartments.labels, lung.compartments.stain.share
-    dense = cv2.blur(share, (SOLID_WINDOW,) * 2) > 255 * SOLID_SHARE
-    searched = np.isin(labels, (Compartment.PARENCHYMA, Compartment.CONSOLIDATION))
-    searched |= engulfed(lung.compartments, dense)
+    dense = cv2.blur(lung.compartments.stain.share, (SOLID_WINDOW,) * 2) > 255 * SOLID_SHARE
+    searched = lung.compartments.among(*ALVEOLAR) | engulfed(lung.compartments, dense)
     solid = cv2.morphologyEx((dense & searched).view(np.uint8), cv2.MORPH_OPEN, disc(NARROWEST_LESION))
     # The window takes a few pixels off each side.
     solid = cv2.erode(cv2.dilate(solid, disc(WIDEST_GAP + 8)), disc(WIDEST_GAP))
@@ -91,7 +89,7 @@ def _texture(lung: Lung, lesions: Array, threads: int) -> Texture:
             slope > LEAST_GRAIN * nuclei.SLOPE_GAIN * green
         )
 
-    list(map_in_order(look, [tile for tile in whole(lesions).tiles(TILE_PX) if lesions[tile.slices].any()], threads))
+    for_each(look, [tile for tile in whole(lesions).tiles(TILE_PX) if lesions[tile.slices].any()], threads)
     return texture
 
 
@@ -110,7 +108,6 @@ def cell_poor_necrosis(lung: Lung, lesions: Array, threads: int) -> Array:
     poor_wide = cv2.morphologyEx(
         cv2.morphologyEx(poor.view(np.uint8), cv2.MORPH_CLOSE, disc(5)), cv2.MORPH_OPEN, disc(NARROWEST_NECROSIS)
     )
-    regions, necrosis = Components(poor_wide, connectivity=4), np.zeros(lesions.shape, bool)
+    regions = Components(poor_wide, connectivity=4)
     has_core = regions.count_in(cv2.erode(cores.view(np.uint8), disc(NARROWEST_CORE), borderValue=0)) > 0
-    regions.paint(necrosis, has_core & (2 * regions.count_in(texture.is_even) > regions.area), True)
-    return necrosis
+    return regions.mask(has_core & (2 * regions.count_in(texture.is_even) > regions.area)).view(bool)
