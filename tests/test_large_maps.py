@@ -30,7 +30,7 @@ def test_components_agree_with_scipy(height, width, share, connectivity, seed):
     np.testing.assert_array_equal(painted, chosen[labels] & mask)
     for label, place in enumerate(ndimage.find_objects(labels), 1):
         box = parts.box(label).grown(1).clipped(whole(mask))
-        assert parts.box(label).slices == place
+        assert (parts.box(label).slices, labels[parts.pixel_of(label)]) == (place, label)
         np.testing.assert_array_equal(parts.cut_out(label, box), labels[box.slices] == label)
 
 

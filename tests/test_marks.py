@@ -3,15 +3,12 @@ import numpy as np
 import pytest
 
 import acinus
-from acinus.images.image import Image
-from acinus.images.source import ArraySource, Scale
+from acinus.images.grid import shrink
 from acinus.simulate.alveoli import grow_lung
 from acinus.simulate.anatomy import field
 from acinus.simulate.render import Look, render
 from acinus.simulate.study import fibrotic_lung
-from acinus.tissue import survey
-from acinus.tissue.coarse import find_stain
-from acinus.tissue.marks import find_marks
+from acinus.tissue.marks import WIDE_FACTOR, find_marks
 
 HEIGHT, WIDTH = 800, 1000
 Y, X = np.mgrid[:HEIGHT, :WIDTH]
@@ -48,6 +45,7 @@ MARKS = {
     "black frame": lambda rgb: np.pad(rgb[20:-20, 20:-20], ((20, 20), (20, 20), (0, 0))),
     "blue bar": lambda rgb: with_bar(rgb, (0, 0, 255)),
     "yellow bar": lambda rgb: with_bar(rgb, (255, 255, 0)),
+    "bar in a box": lambda rgb: with_bar(cv2.rectangle(rgb.copy(), (760, 700), (990, 790), (255,) * 3, -1), (0, 0, 0)),
 }
 
 
@@ -69,14 +67,25 @@ def test_red_pen_is_not_measured_as_septa(clean):
 
 
 def test_pen_is_found_on_a_slide_too_large_to_hold(clean, monkeypatch):
-    monkeypatch.setattr(survey, "KEPT_OVERVIEW_PX", 0)
-    image = Image(ArraySource(MARKS["green pen"](clean[1])), Scale(1, 1, "test"))
-    ink = find_stain(survey.survey_image(image), 1).ink > 0
-    assert ink[STROKE[::4, ::4]].mean() > 0.98
-    assert ink[~STROKE[::4, ::4]].mean() < 0.15
+    monkeypatch.setattr("acinus.tissue.survey.OVERVIEW_IN_MEMORY_PX", 0)
+    monkeypatch.setattr("acinus.tissue.marks.LARGEST_PHOTO_PX", 0)
+    result = acinus.mli(MARKS["green pen"](clean[1]), 1.0)
+    assert result.mask("parenchyma")[0][STROKE].mean() < 0.02
+    assert result.lm_um == pytest.approx(clean[0].truth.lm_um, rel=0.04)
 
 
 @pytest.mark.parametrize("stain", ["trichrome", "sirius-red", "h&e"])
 def test_stained_tissue_is_no_mark(stain):
     rgb = render(fibrotic_lung(0.5, 3, (1800.0, 1400.0)), 2.0, Look(stain, 1.4, fall_off=0.4), 3)
-    assert not find_marks(rgb, 2.0).any()
+    assert find_marks(rgb, shrink(rgb, WIDE_FACTOR), 2.0) is None
+
+
+@pytest.mark.parametrize("name", ["black frame", "grey eyepiece", "blue bar", "bar in a box"])
+def test_marks_do_not_change_how_the_rest_is_read(clean, name):
+    """Pale septa, and glass at one side, which a frame would wall in."""
+    lung, rgb = clean
+    pale = render(lung, 1.0, Look(density=0.6, lamp=(225, 222, 226)), seed=1)
+    pale[X + Y < 750] = np.percentile(rgb, 80, axis=(0, 1))
+    result = acinus.mli(MARKS[name](pale), 1.0)
+    assert result.mask("parenchyma")[0][X + Y < 680].mean() < 0.02
+    assert result.lm_um == pytest.approx(lung.truth.lm_um, rel=0.05)

@@ -9,11 +9,14 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import shapely
 import tifffile
 from PIL import Image as Pillow
 from scipy import stats
 
 import acinus
+from acinus.images.geojson import write_geojson
+from acinus.images.regions import Region
 
 
 def table(path):
@@ -113,6 +116,15 @@ def test_a_rerun_leaves_nothing_stale_and_loses_nothing(two_images, tmp_path, cl
         "edited",
     ]
     assert "kept 1" in printed
+
+
+def test_only_drawn_annotations_count_and_a_misspelt_one_is_named(two_images, tmp_path, cli):
+    for name in ("0.geojson", "l.geojson"):
+        (two_images / name).write_bytes(write_geojson([Region("Airway", shapely.box(0, 0, 100, 100))]))
+    for _ in range(2):  # The second time, the first run's own regions lie below the folder.
+        status, printed = cli("mli", two_images, "-o", two_images / "out", "--annotations", two_images)
+        assert (status, "were not used: l.geojson." in printed) == (0, True)
+    assert "were not used: l.geojson." in (two_images / "out/report.html").read_text()
 
 
 def test_users_text_stays_text(two_images, tmp_path, cli):

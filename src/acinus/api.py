@@ -23,7 +23,7 @@ from acinus.study.calibration import given_scales
 from acinus.study.folder import check_apart, writing_results
 from acinus.study.measuring import measure_entries
 from acinus.study.options import StudyOptions
-from acinus.study.plan import PathLike, as_paths, plan_inputs
+from acinus.study.plan import PathLike, as_paths, plan_inputs, unused_annotations
 from acinus.study.provenance import describe_run
 from acinus.study.runner import core_count
 from acinus.study.task import measure_source
@@ -89,7 +89,7 @@ def measure_image(name: str, image: PathLike | Array, settings: PathLike | None 
     source = open_source(Path(image)) if isinstance(image, str | os.PathLike) else ArraySource(np.asarray(image))
     if source.scenes > 1:
         raise AcinusError(f"The file has {source.scenes} scenes. Use run_study, which gives a row for each.")
-    drawn = read_annotations(Path(options.annotations)) if options.annotations else []
+    drawn = read_annotations(Path(options.annotations), source) if options.annotations else []
     scales = given_scales(None, options.mpp)
     return Result(analysis, *measure_source(analysis, source, scales, drawn, core_count(options.workers)))
 
@@ -148,6 +148,7 @@ def run_study(
 
         samples = {entry.file.name: entry.sample for entry in entries}
         study = tabulate_with_corrections(method, options, samples, measured)
+        study = replace(study, unused_annotations=unused_annotations(entries, options))
         if not folder:
             return study
         from acinus.report.study_report import study_files

@@ -49,7 +49,7 @@ def measure_and_show(name: str, inputs: Sequence[Path], output: Path, **values: 
 
 def _show(study: "Study", output: Path) -> None:
     from acinus.report.study_report import BLANK_SHEET
-    from acinus.report.wording import counted, findings, number
+    from acinus.report.wording import counted, findings, number, unused_annotations
 
     main = study.analysis.main_column
     table, names = (study.images, ["image"]) if study.animals.empty else (study.animals, ["animal", "group", "images"])
@@ -72,6 +72,8 @@ def _show(study: "Study", output: Path) -> None:
         say(f"Not measured: {listed(images)}. {error}", "red")
     if flagged := [outcome.image for outcome in study.outcomes if not outcome.error and outcome.warnings]:
         say(f"Check {counted(len(flagged), 'flagged image')} in the report: {listed(flagged)}.", "yellow")
+    if study.unused_annotations:
+        say(unused_annotations(study), "yellow")
     if study.follows_crash:
         say("The last run in this folder was cut short. This one went on from there.")
     if reused := sum(outcome.is_reused for outcome in study.outcomes):

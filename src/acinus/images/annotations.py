@@ -14,7 +14,7 @@ from defusedxml import ElementTree
 
 from acinus.errors import AcinusError
 from acinus.images.drawn import UnusableError, check_bytes, check_vertices, enclosed
-from acinus.images.files import ImageFile, open_source
+from acinus.images.files import RESULTS_MARKER, ImageFile, open_source
 from acinus.images.geojson import read_geojson
 from acinus.images.imagej import read_roi, read_roi_set, rois_in
 from acinus.images.layers_xml import read_layers
@@ -135,6 +135,14 @@ def spellings(image_name: str) -> set[str]:
     return {form + mark + scene for form in tails | stems | {stem.removesuffix(".ome") for stem in stems}}
 
 
+def annotation_files(folder: Path, suffixes: Sequence[str]) -> list[Path]:
+    """Without results folders further down, whose regions nobody drew."""
+    paths = sorted(folder.rglob("*"))
+    results = {path.parent for path in paths if path.name == RESULTS_MARKER} - {folder}
+    named = (path for path in paths if path.suffix.lower() in suffixes and not path.name.startswith("."))
+    return [path for path in named if results.isdisjoint(path.parents) and not path.is_dir() and not is_unrelated(path)]
+
+
 def match_files(folder: Path, image_names: Sequence[str], suffixes: Sequence[str]) -> dict[str, Path]:
     """The file below `folder` that is named after each image. Images without one are left out."""
     if not folder.is_dir():
@@ -144,10 +152,8 @@ def match_files(folder: Path, image_names: Sequence[str], suffixes: Sequence[str
         for spelling in spellings(name):
             images[spelling].append(name)
     matches: dict[str, Path] = {}
-    for path in sorted(folder.rglob("*")):
+    for path in annotation_files(folder, suffixes):
         suffix = path.suffix.lower()
-        if suffix not in suffixes or path.name.startswith(".") or path.is_dir() or is_unrelated(path):
-            continue
         stem = _folded(path.relative_to(folder).with_suffix("").as_posix())
         named = _images_named(stem, images)
         if not named and suffix in NAME_ENDINGS:

@@ -105,7 +105,7 @@ def _report(study: Study, figures: Mapping[str, bytes], root: Path, drawn_on: in
         subtitle=" · ".join(
             [*(counted(count, noun) for noun, count in sizes.items() if count), date.today().isoformat()]
         ),
-        notice=notice,
+        notice=f"{notice} {wording.unused_annotations(study)}".strip(),
         main=main,
         has_animals=not study.animals.empty,
         main_figure=plots.pop(main.name, None),

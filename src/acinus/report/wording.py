@@ -5,6 +5,7 @@ from typing import Any
 
 from acinus.analyses.base import Column
 from acinus.study.pooling import Study
+from acinus.study.samples import listed
 from acinus.study.statistics import TEST_NAMES
 from acinus.version import __version__
 
@@ -74,6 +75,11 @@ def _finding(row: Any, column: Column, adjusted: str) -> str:
         return f"{difference} ({sizes}). {row.note}"
     interval = f"95% interval {number(row.ci_low)} to {number(row.ci_high)}"
     return f"{difference} ({interval}; {row.test}{adjusted}, {p_phrase(row.p_adjusted)}; {sizes}). {row.note}".strip()
+
+
+def unused_annotations(study: Study) -> str:
+    names = listed(study.unused_annotations)
+    return f"These annotation files are named after no image, and were not used: {names}." if names else ""
 
 
 def disclosure(study: Study) -> str:

@@ -103,8 +103,8 @@ class Workspace:
                 if self.analysis.mpp_range and not opened.image.scale.is_known:
                     raise AcinusError("The image has no pixel size. Run the study again with one.")
                 check_scale(opened.image, self.analysis)
-                drawn = [*(read_annotations(Path(annotations)) if annotations else []), *corrections.regions()]
-                job = Job(opened.image, drawn, core_count(None), memo=opened.memo)
+                drawn = read_annotations(Path(annotations), opened.image.source) if annotations else []
+                job = Job(opened.image, [*drawn, *corrections.regions()], core_count(None), memo=opened.memo)
                 opened.measured = len(corrections.records), self.analysis.measure(job)
             return opened.measured[1]
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from acinus.errors import AcinusError
-from acinus.images.annotations import READERS, drawn_classes, match_files
+from acinus.images.annotations import READERS, annotation_files, drawn_classes, match_files, read_annotations_on
 from acinus.images.files import ImageFile, find_images
+from acinus.images.regions import Region
 from acinus.images.source import Scale
 from acinus.study.calibration import given_scales
 from acinus.study.options import InputOptions
@@ -23,6 +24,9 @@ class Entry:
     sample: Sample
     scales: list[Scale]
     annotations: Path | None
+
+    def drawn(self) -> list[Region]:
+        return read_annotations_on(self.annotations, self.file) if self.annotations else []
 
 
 def as_paths(given: PathLike | Sequence[PathLike]) -> list[Path]:
@@ -46,3 +50,10 @@ def plan_inputs(
         Entry(files[name], sample, given_scales(sample.mpp, options.mpp), drawn.get(name))
         for name, sample in samples.items()
     ]
+
+
+def unused_annotations(entries: Sequence[Entry], options: InputOptions) -> list[str]:
+    """The folder may serve other images too, but a misspelt name must not pass in silence."""
+    used = {entry.annotations for entry in entries}
+    files = annotation_files(Path(options.annotations), list(READERS)) if options.annotations else []
+    return [path.name for path in files if path not in used]

@@ -32,6 +32,7 @@ class Study:
     details: dict[str, pd.DataFrame]  # Further tables, such as chords or fields.
     uncorrected: "Study | None" = None  # The same study without manual corrections, if there are any.
     set_aside: list[str] = field(default_factory=list)  # New names of files that were in the way.
+    unused_annotations: list[str] = field(default_factory=list)  # Files that are named after no image.
     follows_crash: bool = False  # The run before this one was killed.
 
     @property

@@ -97,7 +97,7 @@ def _measure(task: Task, analysis: Analysis, outcome: Outcome, threads: int) -> 
     with closing(open_source(task.file.path, task.file.scene)) as source:
         outcome.scale = next(iter(task.scales), source.scale)
         outcome.size = source.levels[0].width, source.levels[0].height
-        drawn = [*(read_annotations(task.annotations) if task.annotations else []), *task.corrections]
+        drawn = [*(read_annotations(task.annotations, source) if task.annotations else []), *task.corrections]
         _, measurement = measure_source(analysis, source, task.scales, drawn, threads)
         if task.staging:
             save_files(task.staging, measurement, outcome, task.save_masks, threads)

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from acinus.images.grid import Array, Box, enlarge, shrink
-from acinus.parallel import map_in_order
+from acinus.images.grid import Array, Box, shrink
+from acinus.parallel import for_each
 from acinus.tissue.classes import MAP_FACTOR
 from acinus.tissue.components import Components, disc
-from acinus.tissue.marks import WIDE_FACTOR, find_marks, glass_colour, wide_marks
 from acinus.tissue.survey import AIR_LEVEL, OPTICAL_DENSITY, OVERVIEW_FACTOR, OVERVIEW_TILE_PX, SEPTUM_LEVELS, Survey
 from acinus.tissue.white import CELL_PX, at_pixels
 
@@ -22,6 +21,7 @@ LEVELS_A_UNIT = 200
 LEVELS = np.round(OPTICAL_DENSITY * LEVELS_A_UNIT).astype(np.int16)
 INK_BRIGHTNESS = 0.2  # Of the glass, in every colour. Stains always let one colour through.
 SHORTEST_INK_UM = 40
+CUT_AIRSPACE_UM = 48  # Beside a mark, airspaces open into the glass that stands in for it.
 SOLID_WIDTH_UM = 60  # Wider than a thickened septum, or the place where three of them meet.
 SOLID_SHARE = 0.85
 SOLID_WINDOW_UM = 20
@@ -30,7 +30,7 @@ SOLID_WINDOW_UM = 20
 @dataclass(frozen=True)
 class Stain:
     share: Array  # How much of each map pixel is stained, from 0 to 255.
-    ink: Array  # 1 on a frame, an eyepiece's surround, a scale bar or a pen mark.
+    ink: Array  # 1 on black that is too thin or irregular for `find_marks`, such as a hair.
 
 
 def find_stain(survey: Survey, threads: int) -> Stain:
@@ -42,9 +42,6 @@ def find_stain(survey: Survey, threads: int) -> Stain:
 
     glass_pinkness = np.round(np.log(survey.white[..., 0] / survey.white[..., 1]) * LEVELS_A_UNIT).astype(np.int16)
 
-    kept, small_grid = survey.overview.kept, survey.overview.grid.coarser(WIDE_FACTOR)
-    small = np.zeros((*small_grid.shape, 3), np.uint8)
-
     def look(tile: Box) -> None:
         rgb = survey.overview.read(tile)
         stained = (survey.overview_density(rgb, tile) > int(level)) * np.uint8(255)
@@ -54,19 +51,23 @@ def find_stain(survey: Survey, threads: int) -> Stain:
         stained[cv2.morphologyEx((pinkness > PINK * LEVELS_A_UNIT).view(np.uint8), cv2.MORPH_OPEN, WIDE) > 0] = 255
         share[tile.coarser(TO_MAP).slices] = shrink(cv2.morphologyEx(stained, cv2.MORPH_CLOSE, disc(3)), TO_MAP)
         ink[tile.coarser(TO_MAP).slices] = shrink(cv2.inRange(rgb, (0, 0, 0), black), TO_MAP) > 0
-        if kept is None:
-            small[tile.coarser(WIDE_FACTOR).slices] = shrink(rgb, WIDE_FACTOR)
 
-    list(map_in_order(look, survey.overview.grid.box.tiles(OVERVIEW_TILE_PX), threads))
+    for_each(look, survey.overview.grid.box.tiles(OVERVIEW_TILE_PX), threads)
     if ink.any():
         marks = Components(ink, connectivity=8)
         marks.paint(ink, marks.span < grid.pixels(SHORTEST_INK_UM), 0)  # Dust, pigment or a dark nucleus.
         cv2.dilate(ink, disc(5), dst=ink)
-    if kept is None:
-        ink |= enlarge(wide_marks(small, glass_colour(small), small_grid.mpp), WIDE_FACTOR // TO_MAP, grid.box)
-    else:
-        ink |= shrink(find_marks(kept, survey.overview.grid.mpp) * np.uint8(255), TO_MAP) > 0
     return Stain(share, ink)
+
+
+def under_ink(survey: Survey, stain: Stain) -> Array:
+    """1 on ink and marks, and on the airspaces that marks cut."""
+    if not (marks := survey.overview.marks):
+        return stain.ink
+    grid, hidden = survey.grid.coarser(MAP_FACTOR), np.zeros_like(stain.ink)
+    for tile in survey.overview.grid.box.tiles(OVERVIEW_TILE_PX):
+        hidden[tile.coarser(TO_MAP).slices] = shrink(marks.within(tile) * np.uint8(255), TO_MAP) > 0
+    return cv2.bitwise_or(stain.ink, cv2.dilate(hidden, disc(2 * grid.pixels(CUT_AIRSPACE_UM))))
 
 
 def solid_patches(stain: Stain, within: Array, mpp: float) -> Array:

@@ -13,7 +13,7 @@ from acinus.images.regions import Region, paint
 from acinus.models.file import SHIPPED, Model, load_model
 from acinus.tissue.classes import FROM_REGION, MAP_FACTOR, Compartment
 from acinus.tissue.classic import classic_compartments
-from acinus.tissue.coarse import Stain, find_stain, solid_patches
+from acinus.tissue.coarse import Stain, find_stain, solid_patches, under_ink
 from acinus.tissue.network import predict_compartments
 from acinus.tissue.outline import lung_outline
 from acinus.tissue.strips import each_strip
@@ -110,5 +110,6 @@ def map_compartments(
         unsure_share = cv2.mean(is_unsure.view(np.uint8), labels)[0]
     if mark_solid:
         labels[solid_patches(stain, labels == Compartment.PARENCHYMA.value, grid.mpp)] = Compartment.CONSOLIDATION
-    labels[(stain.ink > 0) & (labels > 0)] = Compartment.IGNORE
+    if (ink := under_ink(survey, stain)).any():
+        labels[(ink > 0) & (labels > 0)] = Compartment.IGNORE
     return CompartmentMap(grid, labels, stain, unsure_share)

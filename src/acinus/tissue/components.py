@@ -89,6 +89,13 @@ class Components:
         run = np.searchsorted(self._stop, place, "right")
         return np.asarray(np.append(self._label, 0)[run] * (np.append(self._start, 0)[run] <= place))
 
+    def pixel_of(self, label: int) -> tuple[int, int]:
+        """The row and column of a component's first pixel."""
+        first = np.searchsorted(self._y, self.bounds[1, label])
+        last = np.searchsorted(self._y, self.bounds[1, label], "right")
+        row, column = divmod(int(self._start[first:last][self._label[first:last] == label][0]), self._width + 2)
+        return row, column
+
     def count_in(self, mask: Array) -> Array:
         """How many of each component's pixels lie in a mask."""
         ends = np.append(-1, _run_ends(mask))

@@ -3,10 +3,12 @@
 Each is told by its shape as well as its colour, since a stain can have any colour that ink has.
 """
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
-from acinus.images.grid import Array, Box, bounding_box, enlarge, shrink, whole
+from acinus.images.grid import Array, Box, Pixels, bounding_box, enlarge, whole
 from acinus.tissue.components import Components, disc
 
 WIDE_FACTOR = 8  # Wide marks are sought on pixels this many times those of the overview.
@@ -20,15 +22,28 @@ PURE_DARK, PURE_BRIGHT, PURE_WHITE, GREY_GLASS = 50, 225, 250, 240
 LARGEST_PHOTO_PX = 8_000_000  # Of the overview. Scans have no frame or bar.
 
 
-def find_marks(overview: Array, mpp: float) -> Array:
-    """1 on every kind of mark, in an overview that is held whole."""
-    drawn: Array = np.zeros(overview.shape[:2], np.uint8)
-    small = shrink(overview, WIDE_FACTOR)
-    glass = glass_colour(overview)
-    if drawn.size <= LARGEST_PHOTO_PX:
-        drawn = cv2.dilate(cv2.bitwise_or(_frame(overview, glass), _scale_bars(overview, glass, mpp)), disc(5))
-    wide = wide_marks(small, glass, mpp * WIDE_FACTOR)
-    return drawn | enlarge(wide, WIDE_FACTOR, whole(overview)) if wide.any() else drawn
+@dataclass(frozen=True)
+class Marks:
+    mask: Array
+    factor: int  # Overview pixels in one of the mask's.
+    glass: Array  # The colour that stands in for them.
+
+    def within(self, box: Box) -> Array:
+        """1 on a mark, in overview pixels."""
+        return enlarge(self.mask, self.factor, box)
+
+
+def find_marks(overview: Pixels, small: Array, mpp: float) -> Marks | None:
+    """`small` is the overview, shrunk by WIDE_FACTOR."""
+    box = whole(overview)
+    is_photo = box.width * box.height <= LARGEST_PHOTO_PX
+    rgb = overview[box.slices] if is_photo else small
+    glass = glass_colour(rgb)
+    marks = Marks(wide_marks(small, glass, mpp * WIDE_FACTOR), WIDE_FACTOR, glass)
+    if is_photo:
+        drawn = cv2.dilate(cv2.bitwise_or(_frame(rgb, glass), _scale_bars(rgb, glass, mpp)), disc(5))
+        marks = Marks(cv2.bitwise_or(drawn, marks.within(box)), 1, glass)
+    return marks if marks.mask.any() else None
 
 
 def glass_colour(rgb: Array) -> Array:
@@ -55,7 +70,7 @@ def wide_marks(rgb: Array, glass: Array, mpp: float) -> Array:
     wide = disc(round(NARROWEST_MARK_UM / mpp))
     dark = ((least > DARK_DENSITY) & (most < 1.35 * least)).view(np.uint8)
     parts = Components(dark, connectivity=8)  # An eyepiece's surround is wide only in the corners.
-    parts.paint(dark, parts.count_in(cv2.erode(dark, wide)) == 0, 0)
+    dark = parts.mask(parts.count_in(cv2.erode(dark, wide)) > 0)
     cool = (red - green > COOL_DENSITY) & (red > PALEST_INK_DENSITY) & (dark == 0)
     marks = dark | _strokes(cool, red, wide, mpp)
     return _with_blurred_edge(marks, most, mpp) if marks.any() else marks
@@ -106,6 +121,8 @@ def _scale_bars(rgb: Array, glass: Array, mpp: float) -> Array:
     white = (cv2.inRange(rgb, (PURE_WHITE,) * 3, (255,) * 3) > 0) & (glass.min() < GREY_GLASS)
     drawn, bars = np.zeros(rgb.shape[:2], np.uint8), []
     for pixels in (coloured, white):
+        if not pixels.any():
+            continue
         shapes = Components(pixels.view(np.uint8), connectivity=8)
         is_surround = shapes.touches_edge & (shapes.span > max(pixels.shape) / 2)
         shapes.paint(drawn, ~is_surround, 1)
@@ -122,10 +139,10 @@ def _level_bars(pixels: Array, shapes: Components, mpp: float) -> list[Box]:
     runs = Components(level, connectivity=4)
     width, height = runs.bounds[2:] - runs.bounds[:2]
     is_bar = (runs.area > 0) & (width >= BAR_ASPECT * height) & (runs.area >= BAR_FILL * width * height)
-    boxes = {label: Box(*runs.bounds[:, label].tolist()) for label in np.flatnonzero(is_bar)}
+    boxes = {label: runs.box(label) for label in np.flatnonzero(is_bar).tolist()}
     # A bar is most of its shape, but for ticks. A level sliver of a blot or an airspace is not.
     return [
         box
         for label, box in boxes.items()
-        if 2 * runs.area[label] > shapes.area[shapes.labels[box.slices][runs.labels[box.slices] == label][0]]
+        if 2 * runs.area[label] > shapes.area[shapes.label_at(*runs.pixel_of(label))]
     ]

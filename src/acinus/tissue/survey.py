@@ -14,7 +14,9 @@ from acinus.images.grid import Array, Box, Grid, Pixels, crop, shrink, spread_ov
 from acinus.images.image import Image
 from acinus.images.spill import SpilledPixels
 from acinus.parallel import for_each, map_in_order
+from acinus.tissue.marks import WIDE_FACTOR, Marks, find_marks
 from acinus.tissue.white import (
+    CELL,
     CELL_PX,
     at_pixels,
     cell_statistics,
@@ -48,7 +50,8 @@ class Overview:
     """The image in RGB at about 2 µm a pixel."""
 
     grid: Grid
-    pixels: Pixels
+    pixels: Pixels  # With glass in place of the marks.
+    marks: Marks | None
 
     def read(self, box: Box) -> Array:
         return crop(self.pixels, box)
@@ -101,33 +104,47 @@ class Survey:
         return cv2.LUT(self.evenly_lit(rgb, box, CELL_PX), curve)
 
 
-def survey_image(image: Image, threads: int = 1) -> Survey:
-    grid = image.grid(WORKING_UM)
-    coarse = grid.coarser(OVERVIEW_FACTOR)
-    tiles = coarse.box.tiles(OVERVIEW_TILE_PX)
-    fits = coarse.width * coarse.height <= OVERVIEW_IN_MEMORY_PX
-    kept = np.empty((*coarse.shape, 3), np.uint8) if fits else SpilledPixels(coarse.box, OVERVIEW_TILE_PX)
+def _first_look(image: Image, grid: Grid, threads: int) -> tuple[Overview, Array]:
+    """The overview, and the statistics of its cells."""
+    fits = grid.width * grid.height <= OVERVIEW_IN_MEMORY_PX
+    pixels = np.empty((*grid.shape, 3), np.uint8) if fits else SpilledPixels(grid.box, OVERVIEW_TILE_PX)
+    cells, small = (
+        np.empty(grid.coarser(CELL_PX).shape, CELL),
+        np.empty((*grid.coarser(WIDE_FACTOR).shape, 3), np.uint8),
+    )
 
-    def first_look(tile: Box) -> Array:
-        kept[tile.slices] = rgb = image.read(coarse, tile)
-        return cell_statistics(rgb)
+    def keep(tile: Box, rgb: Array) -> None:
+        pixels[tile.slices], cells[tile.coarser(CELL_PX).slices] = rgb, cell_statistics(rgb)
 
-    statistics = list(map_in_order(first_look, tiles, threads))
-    cells = np.empty(coarse.coarser(CELL_PX).shape, statistics[0].dtype)
-    for tile, part in zip(tiles, statistics, strict=True):
-        cells[tile.coarser(CELL_PX).slices] = part
+    def read(tile: Box) -> None:
+        keep(tile, rgb := image.read(grid, tile))
+        small[tile.coarser(WIDE_FACTOR).slices] = shrink(rgb, WIDE_FACTOR)
+
+    for_each(read, grid.box.tiles(OVERVIEW_TILE_PX), threads)
     if has_dark_background(cells):
         raise AcinusError(
             "The background is darker than the tissue, as in a fluorescence or inverted image. "
             "Use a brightfield image of a stained section."
         )
-    overview, white = Overview(coarse, kept), white_map(cells)
-    if isinstance(kept, np.ndarray) and is_steep(white):
+    # Marks would pass for the darkest septa or the clearest glass, and would wall in the glass around the lung.
+    if marks := find_marks(pixels, small, grid.mpp):
+        for tile in grid.box.tiles(OVERVIEW_TILE_PX):
+            if (marked := marks.within(tile)).any():
+                keep(tile, np.where(marked[..., None], marks.glass.astype(np.uint8), pixels[tile.slices]))
+    return Overview(grid, pixels, marks), cells
+
+
+def survey_image(image: Image, threads: int = 1) -> Survey:
+    grid = image.grid(WORKING_UM)
+    overview, cells = _first_look(image, grid.coarser(OVERVIEW_FACTOR), threads)
+    white = white_map(cells)
+    if isinstance(overview.pixels, np.ndarray) and is_steep(white):
         white = np.minimum(white, lamp_curve(cells))
         for _ in range(REFINEMENTS):
-            lit = at_pixels(white, CELL_PX, coarse.box)
-            flattened = cv2.divide(kept, lit, scale=FLAT_LEVEL, dtype=cv2.CV_8U)
+            lit = at_pixels(white, CELL_PX, overview.grid.box)
+            flattened = cv2.divide(overview.pixels, lit, scale=FLAT_LEVEL, dtype=cv2.CV_8U)
             white = np.minimum(white * white_map(cell_statistics(flattened)) / FLAT_LEVEL, 255)
+    tiles = overview.grid.box.tiles(OVERVIEW_TILE_PX)
     ridges = sum(map_in_order(lambda tile: _ridge_histogram(overview, white, tile), tiles, threads))
     return Survey(image, grid, overview, white, _strength(np.asarray(ridges)), _samples(cells, grid))
 

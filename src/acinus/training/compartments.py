@@ -10,7 +10,7 @@ import numpy as np
 
 from acinus.errors import AcinusError
 from acinus.extras import require
-from acinus.images.annotations import match_files, read_annotations
+from acinus.images.annotations import match_files
 from acinus.images.grid import Array
 from acinus.images.labels import LABEL_IMAGES, labels_on_grid, read_label_image
 from acinus.measure.overlap import confusion, dice
@@ -63,7 +63,7 @@ class LabelledImages:
 
     def _labels(self, entry: Entry, survey: Survey) -> Array:
         grid, size = survey.grid.coarser(MAP_FACTOR), (survey.image.width, survey.image.height)
-        labels = labels_from_regions(read_annotations(entry.annotations) if entry.annotations else [], grid)
+        labels = labels_from_regions(entry.drawn(), grid)
         if path := self.label_files.get(entry.file.name):
             painted = labels_on_grid(read_label_image(path, size), size, grid)
             if unknown := set(np.unique(painted).tolist()) - {*LEARNED, UNLABELLED}:

@@ -15,7 +15,6 @@ from acinus.analyses.fibrosis import GRADE_STARTS, Fibrosis, FibrosisSettings, a
 from acinus.analyses.fibrosis.patches import MOSAIC, grader_inputs, input_weights, mosaic, patch_pixels, ranked_patches
 from acinus.errors import AcinusError
 from acinus.extras import require
-from acinus.images.annotations import read_annotations
 from acinus.images.grid import Array
 from acinus.measure.features import turned
 from acinus.measure.overlap import confusion
@@ -167,9 +166,7 @@ def _grades(entries: Sequence[Entry]) -> tuple[Array, Array]:
 def _read(entry: Entry, analysis: Fibrosis, mode: str) -> Graded:
     with opened(entry) as image:
         check_scale(image, analysis)
-        maps = analysis.maps(
-            Job(image, read_annotations(entry.annotations) if entry.annotations else [], core_count(None))
-        )
+        maps = analysis.maps(Job(image, entry.drawn(), core_count(None)))
         ranked = ranked_patches(maps)
         patches = [patch_pixels(maps, patch) for patch in (ranked[:TOP] if mode == "top" else ranked)]
     inputs = grader_inputs(patches, mode)

@@ -14,7 +14,6 @@ from acinus.analyses.necrosis import DRAWN, Necrosis, NecrosisSettings
 from acinus.analyses.necrosis.trained import ALL_FEATURES, COARSE, FINE, Phase, stained_lung
 from acinus.errors import AcinusError
 from acinus.extras import require
-from acinus.images.annotations import read_annotations
 from acinus.images.grid import Array
 from acinus.images.regions import paint
 from acinus.measure.derived import FEATURE_NAMES
@@ -109,7 +108,7 @@ def _class_masks(lung: Lung, entry: Entry) -> dict[Phase, list[Array]]:
     """Lung that was not outlined counts as free of lesions."""
     grid = lung.compartments.grid
     drawn = np.zeros(grid.shape, np.uint8)
-    for region in read_annotations(entry.annotations) if entry.annotations else []:
+    for region in entry.drawn():
         paint(drawn, grid, region.shape, IGNORED if region.name == "Ignore" else DRAWN.get(region.name, 1))
     # Aerated lung belongs in training, as the commonest thing that is no granuloma.
     stained, is_lung = (

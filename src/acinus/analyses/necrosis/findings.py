@@ -48,7 +48,7 @@ class Findings:
             for label in np.argsort(-parts.area, stable=True)[:-1].tolist():
                 box = parts.box(label)
                 x, y = grid.to_file(np.reshape(box, (2, 2)).mean(axis=0)).round().tolist()
-                lesion = lesions.label_at(box.top, box.left + int(parts.cut_out(label, box)[0].argmax()))
+                lesion = lesions.label_at(*parts.pixel_of(label))
                 rows.append(
                     {
                         "region": len(rows) + 1, "kind": kind, "lesion": int(lesion_numbers[lesion]),
