@@ -4,6 +4,7 @@ import threading
 from functools import cached_property
 from pathlib import Path
 
+import cv2
 import numpy as np
 from pylibCZIrw import czi
 
@@ -23,6 +24,7 @@ from acinus.images.source import (
 )
 
 DEPTH_SAMPLE_PX = 2048
+KEPT_BYTES = 200_000_000  # Of decoded blocks, each of which lies under several tiles.
 
 
 class CziSource(Source):
@@ -32,7 +34,7 @@ class CziSource(Source):
         # The library allocates what a block claims.
         for block in stored_blocks(path):
             check_size(block["X"].stored, block["Y"].stored, MAX_PIXELS_IN_MEMORY)
-        self._file = file = czi.CziReader(str(path))
+        self._file = file = czi.CziReader(str(path), cache_options=czi.CacheOptions(max_memory_usage=KEPT_BYTES))
         self._lock = threading.Lock()
         scenes = file.scenes_bounding_rectangle_no_pyramid
         self.scenes = max(1, len(scenes))
@@ -63,7 +65,8 @@ class CziSource(Source):
         with self._lock:
             white = self._white
             bgr = self._file.read(area, self._plane, self._scene, background_pixel=czi.Color(1, 1, 1))
-        return in_colour_mode(np.ascontiguousarray(to_8_bit(bgr[..., ::-1], white)), grey)
+        pixels = to_8_bit(bgr, white)
+        return in_colour_mode(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if pixels.ndim == 3 else pixels, grey)
 
     def close(self) -> None:
         self._file.close()

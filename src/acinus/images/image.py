@@ -5,14 +5,21 @@ import math
 import cv2
 import numpy as np
 
+from acinus.images.decoded_once import WithReducedLevel
 from acinus.images.files import decoder_errors
 from acinus.images.grid import Array, Box, Grid, extend, nearest_part, shrink
 from acinus.images.source import Scale, Source
+from acinus.images.spill import has_room_for
 
 # A grid this close to whole pixels of the file uses them as they are, which is faster and sharper.
 SNAP = 0.02
 # The most that is decoded for one piece of a read, along each side.
 PIECE_PX = 4608
+WORTH_KEEPING_PX = 50_000_000
+
+
+def _whole_factor(step: tuple[float, float]) -> int:
+    return max(1, int(min(step) + 0.03))
 
 
 class Image:
@@ -29,11 +36,19 @@ class Image:
             mpp, step = whole * self.scale.mean, (whole, whole)
         return Grid(mpp, max(1, int(self.width / step[0])), max(1, int(self.height / step[1])), step)
 
+    def for_passes(self, fine: Grid, coarse: Grid) -> "Image":
+        """The same image, to be read on both grids. If both would decode one large level, that is done once."""
+        index, step = self._level_for(fine)
+        level, factor = self.source.levels[index], _whole_factor(step)
+        pixels = level.width * level.height
+        is_decoded_twice = index == self._level_for(coarse)[0] and factor > 1 and pixels > WORTH_KEEPING_PX
+        if is_decoded_twice and has_room_for(pixels // factor**2):
+            return Image(WithReducedLevel(self.source, index, factor), self.scale)
+        return self
+
     def read(self, grid: Grid, box: Box, grey: bool = False) -> Array:
         """RGB or luminance. A pixel's value doesn't depend on the box. Beyond the edge, the edge repeats."""
-        index = self._coarsest_level_for(grid)
-        downsample = self.source.levels[index].downsample
-        step = grid.step[0] / downsample[0], grid.step[1] / downsample[1]
+        index, step = self._level_for(grid)
         pieces = box.tiles(max(1, int(PIECE_PX / max(step))))
         if len(pieces) == 1:
             return self._resample(index, step, box, grey)
@@ -42,14 +57,16 @@ class Image:
             out[piece.inside(box)] = self._resample(index, step, piece, grey)
         return out
 
-    def _coarsest_level_for(self, grid: Grid) -> int:
+    def _level_for(self, grid: Grid) -> tuple[int, tuple[float, float]]:
+        """The coarsest that is fine enough, and a pixel of the grid in its own."""
         downsamples = [level.downsample for level in self.source.levels]
         fine_enough = [i for i, (x, y) in enumerate(downsamples) if max(x / grid.step[0], y / grid.step[1]) < 1.03]
-        return max(fine_enough, key=lambda i: round(downsamples[i][0], 1), default=0)
+        index = max(fine_enough, key=lambda i: round(downsamples[i][0], 1), default=0)
+        return index, (grid.step[0] / downsamples[index][0], grid.step[1] / downsamples[index][1])
 
     def _resample(self, index: int, step: tuple[float, float], box: Box, grey: bool) -> Array:
         """Average whole pixels first, so that the interpolation that follows doesn't alias."""
-        factor = max(1, int(min(step) + 0.03))
+        factor = _whole_factor(step)
         if step == (factor, factor):
             return self._averaged(index, factor, box, grey)
         # Positions are exact binary fractions, so they don't change with the origin.

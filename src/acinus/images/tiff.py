@@ -13,6 +13,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSerie
 
 from acinus.errors import AcinusError
 from acinus.images.grid import Array, Box
+from acinus.images.jpeg2000 import decode_reduced
 from acinus.images.source import (
     MAX_PIXELS,
     MAX_PIXELS_IN_MEMORY,
@@ -36,6 +37,12 @@ JPEG_MODES = {
 }
 # Tells the decoder that a stream holds plain RGB. A JFIF header overrules it.
 PLAIN_RGB_MARKER = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
+JPEG_2000 = (
+    COMPRESSION.APERIO_JP2000_YCBC,
+    COMPRESSION.JPEG_2000_LOSSY,
+    COMPRESSION.APERIO_JP2000_RGB,
+    COMPRESSION.JPEG2000,
+)
 CHUNKS_SAMPLED_FOR_DEPTH = 64
 RAW_STRIP_ROWS = 64
 COLOUR_MODELS = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
@@ -62,7 +69,7 @@ class TiffSource(Source):
         series = tiff.series[scenes[scene]]
         self.planes = math.prod(n for axis, n in zip(series.axes, series.shape, strict=True) if axis not in "YXSC")
         lock = threading.Lock()
-        stored = [_Plane(level, lock) for level in series.levels]
+        stored = [_Plane(level, lock) for level in _stored_levels(tiff, series)]
         if stored[0].page.dtype != np.uint8:
             white = cache(stored[0].sampled_white)  # Not before pixels are wanted.
             for plane in stored:
@@ -79,6 +86,12 @@ class TiffSource(Source):
 
     def close(self) -> None:
         self._tiff.close()
+
+
+def _stored_levels(tiff: TiffFile, series: TiffPageSeries) -> list[TiffPageSeries]:
+    """tifffile takes an Aperio file's second page for its thumbnail, but converters put a level there."""
+    tiled = [other for other in tiff.series[1:2] if tiff.is_svs and other.keyframe.is_tiled]
+    return [series.levels[0], *tiled, *series.levels[1:]]
 
 
 class _Plane:
@@ -113,9 +126,9 @@ class _Plane:
         if self._is_raw and sum(self._bands[0][1]) * 8 < math.prod(self.size) * page.shaped[-1] * page.bitspersample:
             raise ValueError("some of its pixels are missing")
         self._strips = None if page.is_tiled else StripCache(self.size, self._chunk[1], self._assemble)
-        self._is_plain_jpeg = (
-            page.compression == COMPRESSION.JPEG and page.is_tiled and page.bitspersample == 8 and len(self._bands) == 1
-        )
+        is_plain = page.is_tiled and page.bitspersample == 8 and len(self._bands) == 1
+        self._is_plain_jpeg = is_plain and page.compression == COMPRESSION.JPEG
+        self._is_plain_wavelet = is_plain and page.compression in JPEG_2000 and page.samplesperpixel == 3
         self._jpeg_header = (page.jpegtables or b"\xff\xd8\xff\xd9")[:-2]
         if self._is_plain_jpeg and page.photometric == PHOTOMETRIC.RGB and not self._colour_is_subsampled():
             self._jpeg_header += PLAIN_RGB_MARKER
@@ -129,7 +142,8 @@ class _Plane:
     def reduces_by(self, factor: int) -> bool:
         if self._strips:
             return self._strips.is_partial
-        return self._is_plain_jpeg and self._chunk[0] % factor == 0 and self._chunk[1] % factor == 0
+        is_cheap = self._is_plain_jpeg or self._is_plain_wavelet
+        return is_cheap and self._chunk[0] % factor == 0 and self._chunk[1] % factor == 0
 
     def sampled_white(self) -> float:
         picks = np.unique(np.linspace(0, self._count - 1, CHUNKS_SAMPLED_FOR_DEPTH).astype(int))
@@ -156,10 +170,12 @@ class _Plane:
 
     def _pixels(self, index: int, factor: int, grey: bool) -> Array | None:
         """None where nothing was scanned."""
-        if self._is_plain_jpeg:
+        if self._is_plain_jpeg or factor > 1:
             data = self._bytes(0, index)
             if not data:
                 return None
+            if self._is_plain_wavelet:
+                return in_colour_mode(decode_reduced(data, factor), grey)
             stream = np.frombuffer(self._jpeg_header + data[2:], np.uint8)
             chunk = cv2.imdecode(stream, JPEG_MODES[factor][grey] | cv2.IMREAD_IGNORE_ORIENTATION)
             if chunk is None:

@@ -136,6 +136,7 @@ def _first_look(image: Image, grid: Grid, threads: int) -> tuple[Overview, Array
 
 def survey_image(image: Image, threads: int = 1) -> Survey:
     grid = image.grid(WORKING_UM)
+    image = image.for_passes(grid, grid.coarser(OVERVIEW_FACTOR))
     overview, cells = _first_look(image, grid.coarser(OVERVIEW_FACTOR), threads)
     white = white_map(cells)
     if isinstance(overview.pixels, np.ndarray) and is_steep(white):
