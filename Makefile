@@ -20,8 +20,8 @@ lint: $(VENV)/dev-installed
 frontend:
 	cd frontend && npm ci --no-audit --no-fund && npm run check && npm run build
 
-benchmark: $(VENV)/base-installed
-	$(BIN)/python -m benchmarks $(SLIDE)
+benchmark: $(VENV)/dev-installed
+	$(BIN)/python -m benchmarks
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -7,30 +7,23 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 
 import httpx
 import numpy as np
 from playwright.sync_api import sync_playwright
 
 from acinus.review.viewing import TILE_PX
+from benchmarks.timing import seconds_for
 
 ACINUS = [sys.executable, "-m", "acinus"]
-
-
-def seconds(action: Callable[..., object], *arguments: object) -> float:
-    started = time.perf_counter()
-    action(*arguments)
-    return time.perf_counter() - started
 
 
 def time_the_page(link: str) -> None:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        first_view = seconds(lambda: (page.goto(link), page.wait_for_selector(".viewer.ready")))
+        first_view = seconds_for(lambda: (page.goto(link), page.wait_for_selector(".viewer.ready")))
         print(f"first view {first_view:.2f} s")
-        print(f"first numbers {first_view + seconds(page.wait_for_selector, '#lm_um'):.2f} s")
+        print(f"first numbers {first_view + seconds_for(page.wait_for_selector, '#lm_um'):.2f} s")
 
 
 def time_the_server(client: httpx.Client) -> None:
@@ -49,9 +42,9 @@ def time_the_server(client: httpx.Client) -> None:
         client.get("images/1").raise_for_status()
 
     for index, overlay in enumerate(client.get("images/1").json()["overlays"]):
-        slowest = np.percentile([seconds(tile_with_overlay, index) for _ in range(100)], 95)
+        slowest = np.percentile([seconds_for(tile_with_overlay, index) for _ in range(100)], 95)
         print(f"tile with {overlay['title']}: {1000 * slowest:.0f} ms at the 95th percentile")
-    print(f"new numbers after a correction: {max(seconds(correct, n) for n in range(5)):.2f} s, the slowest of 5")
+    print(f"new numbers after a correction: {max(seconds_for(correct, n) for n in range(5)):.2f} s, the slowest of 5")
 
 
 def main() -> None:

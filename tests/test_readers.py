@@ -196,14 +196,17 @@ def test_real_files_have_their_true_colours(data, name, mean):
     assert pixels(data / "formats" / name)[:1000, :1000].mean(axis=(0, 1)) == pytest.approx(mean, abs=0.1)
 
 
-@pytest.mark.parametrize(("name", "corner"), [("CMU-1-Small-Region.svs", (900, 900)), ("1065626.svs", (8000, 7000))])
-def test_both_slide_readers_match_openslide(data, name, corner):
+@pytest.mark.parametrize(
+    ("name", "corner", "levels"), [("CMU-1-Small-Region.svs", (900, 900), 1.5), ("1065626.svs", (8000, 7000), 2.5)]
+)
+def test_both_slide_readers_match_openslide(data, name, corner, levels):
+    """JPEG 2000 is halved by its own wavelet, which is near the mean of four pixels but not equal to it."""
     path = data / "formats" / name
     expected = np.asarray(openslide.OpenSlide(path).read_region(corner, 0, (800, 800)).convert("L").reduce(2), float)
     for source in (open_source(path), SlideSource(path)):
         image = Image(source, source.scale)
         box = Box(*corner, corner[0] + 800, corner[1] + 800).coarser(2)
-        assert np.abs(image.read(image.grid(1.0), box, grey=True) - expected).mean() < 1.5
+        assert np.abs(image.read(image.grid(1.0), box, grey=True) - expected).mean() < levels
 
 
 def test_photos_are_used_as_stored_whatever_their_rotation_or_profile(tmp_path):

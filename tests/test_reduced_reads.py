@@ -11,7 +11,9 @@ from PIL import Image as Pillow
 import acinus
 from acinus.images.files import open_source
 from acinus.images.grid import Box, shrink
-from acinus.images.jpeg2000 import decode_reduced
+from acinus.images.image import Image
+from acinus.images.jpeg2000 import decode_halved, without_finest_level
+from acinus.images.source import Scale
 from acinus.images.tiff import TiffSource
 
 
@@ -21,7 +23,6 @@ def as_codestream(rgb, **how):
     return stream.getvalue()
 
 
-@pytest.mark.parametrize("factor", [2, 4, 8])
 @pytest.mark.parametrize(
     "how",
     [
@@ -32,12 +33,13 @@ def as_codestream(rgb, **how):
         {"precinct_size": (128, 128)},
     ],
 )
-def test_jpeg_2000_reduces_as_openjpeg_does(photo, how, factor):
+def test_jpeg_2000_reduces_as_openjpeg_does(photo, how):
     stream = as_codestream(photo[1][:240, :256], **how)
     reference = Pillow.open(io.BytesIO(stream))
-    reference.reduce = factor.bit_length() - 1
+    reference.reduce = 1
     reference.load()
-    np.testing.assert_array_equal(decode_reduced(stream, factor), np.asarray(reference))
+    smaller = without_finest_level(stream)
+    np.testing.assert_array_equal(imagecodecs.jpeg2k_decode(smaller), np.asarray(reference))
 
 
 @pytest.mark.parametrize(
@@ -46,12 +48,12 @@ def test_jpeg_2000_reduces_as_openjpeg_does(photo, how, factor):
         {"quality_layers": [40, 10]},
         {"progression": "CPRL"},
         {"tile_size": (128, 128)},
-        {"num_resolutions": 2},
+        {"num_resolutions": 1},
     ],
 )
 def test_other_jpeg_2000_is_decoded_whole(photo, how):
     stream = as_codestream(photo[1][:240, :256], **how)
-    np.testing.assert_array_equal(decode_reduced(stream, 4), shrink(imagecodecs.jpeg2k_decode(stream), 4))
+    np.testing.assert_array_equal(decode_halved(stream), shrink(imagecodecs.jpeg2k_decode(stream), 2))
 
 
 def test_a_scanners_jpeg_2000_keeps_its_colours(data):
@@ -63,10 +65,19 @@ def test_a_scanners_jpeg_2000_keeps_its_colours(data):
 
 
 def test_a_jpeg_2000_slide_gives_the_true_lm(photo, tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", photo[1], tile=(240, 240), compression="jpeg2000")
+    scale = {"resolution": (20_000, 20_000), "resolutionunit": "CENTIMETER"}
+    tifffile.imwrite(tmp_path / "a.tif", photo[1], tile=(240, 240), compression="jpeg2000", **scale)
+    assert len(open_source(tmp_path / "a.tif").levels) == 2
     result = acinus.mli(tmp_path / "a.tif", 0.5)
     assert result.lm_um == pytest.approx(photo[0].truth.lm_um, rel=0.015)
     assert result.air_fraction == pytest.approx(photo[0].truth.air_fraction, abs=0.015)
+
+
+def test_the_padding_of_tiles_does_not_darken_a_reduced_edge(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.full((97, 129, 3), 200, np.uint8), tile=(64, 64), compression="jpeg")
+    image = Image(open_source(tmp_path / "a.tif"), Scale(0.5, 0.5, "test"))
+    overview = image.grid(1).coarser(2)
+    assert image.read(overview, overview.box).min() > 190
 
 
 def test_a_flat_file_is_decoded_once(photo, tmp_path, monkeypatch):

@@ -34,6 +34,9 @@ class Box(NamedTuple):
     def grown(self, margin: int) -> "Box":
         return Box(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)
 
+    def moved(self, across: int, down: int) -> "Box":
+        return Box(self.left + across, self.top + down, self.right + across, self.bottom + down)
+
     def clipped(self, to: "Box") -> "Box":
         return Box(
             max(self.left, to.left),
@@ -44,9 +47,7 @@ class Box(NamedTuple):
 
     def inside(self, outer: "Box") -> tuple[slice, slice]:
         """Where this box lies in an array that holds `outer`."""
-        return Box(
-            self.left - outer.left, self.top - outer.top, self.right - outer.left, self.bottom - outer.top
-        ).slices
+        return self.moved(-outer.left, -outer.top).slices
 
     def finer(self, factor: int) -> "Box":
         return Box(*(edge * factor for edge in self))

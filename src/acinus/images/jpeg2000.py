@@ -1,4 +1,4 @@
-"""JPEG 2000 at half or quarter size, by leaving out its finest wavelet bands.
+"""JPEG 2000 at half size, by leaving out its finest wavelet level.
 
 Pillow offers this as an option, but holds the interpreter while it decodes. So the stream's header is changed to
 describe the smaller image, and the decoder never reaches the rest.
@@ -6,7 +6,9 @@ describe the smaller image, and the decoder never reaches the rest.
 
 import struct
 
+import cv2
 import imagecodecs
+import numpy as np
 
 from acinus.images.grid import Array, shrink
 
@@ -17,14 +19,19 @@ CODING_MARKER, TILE_MARKER, DATA_MARKER = 0xFF52, 0xFF90, 0xFF93
 # Sizes, quantisation, lengths and comments: none depends on the number of levels.
 PLAIN_MARKERS = {0xFF51, 0xFF5C, 0xFF5D, 0xFF55, 0xFF58, 0xFF64, TILE_MARKER}
 LAYERS_FIRST, LEVELS_FIRST, OWN_PRECINCTS = 0, (1, 2), 1
+# A wavelet's sample lies on the first of its two pixels, and is sharper than their mean. This makes it like the mean.
+LIKE_A_MEAN = np.array([-0.068, 0.886, 0.182])
 
 
-def decode_reduced(stream: bytes, factor: int) -> Array:
-    smaller = _without_finest_levels(stream, factor.bit_length() - 1)
-    return imagecodecs.jpeg2k_decode(smaller) if smaller else shrink(imagecodecs.jpeg2k_decode(stream), factor)
+def decode_halved(stream: bytes) -> Array:
+    if not (smaller := without_finest_level(stream)):
+        return shrink(imagecodecs.jpeg2k_decode(stream), 2)
+    return cv2.sepFilter2D(
+        imagecodecs.jpeg2k_decode(smaller), -1, LIKE_A_MEAN, LIKE_A_MEAN, borderType=cv2.BORDER_REPLICATE
+    )
 
 
-def _without_finest_levels(stream: bytes, dropped: int) -> bytearray | None:
+def without_finest_level(stream: bytes) -> bytearray | None:
     """None unless the coarse levels come first in the stream."""
     if not stream.startswith(SIGNATURE) or not (coding_at := _coding_place(stream)):
         return None
@@ -32,13 +39,14 @@ def _without_finest_levels(stream: bytes, dropped: int) -> bytearray | None:
     length, style, order, layers, transform, levels = CODING.unpack_from(stream, coding_at)
     is_one_tile = left == top == 0 and tile_width >= width and tile_height >= height
     is_coarse_first = order in LEVELS_FIRST or (order == LAYERS_FIRST and layers == 1)
-    if not (is_one_tile and is_coarse_first) or levels < dropped:
+    if not (is_one_tile and is_coarse_first and levels):
         return None
-    smaller, size = bytearray(stream), (-(-width >> dropped), -(-height >> dropped))
+    smaller, size = bytearray(stream), ((width + 1) // 2, (height + 1) // 2)
     SIZES.pack_into(smaller, SIZES_AT, *size, 0, 0, *size, 0, 0)
-    unused = dropped if style & OWN_PRECINCTS else 0  # The segment then ends with a byte for each level.
-    CODING.pack_into(smaller, coding_at, length - unused, style, order, layers, transform, levels - dropped)
-    del smaller[coding_at + length - unused : coding_at + length]
+    if style & OWN_PRECINCTS:  # The segment then ends with a byte for each level.
+        length -= 1
+        del smaller[coding_at + length]
+    CODING.pack_into(smaller, coding_at, length, style, order, layers, transform, levels - 1)
     return smaller
 
 

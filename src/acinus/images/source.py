@@ -49,8 +49,9 @@ class Level:
         return Box(0, 0, self.width, self.height)
 
     def reduced(self, factor: int) -> "Level":
-        box = self.box.coarser(factor)
-        return Level(box.width, box.height, (self.downsample[0] * factor, self.downsample[1] * factor))
+        """Without a last, partial pixel, which would be mixed with its tile's padding."""
+        width, height = max(1, self.width // factor), max(1, self.height // factor)
+        return Level(width, height, (self.downsample[0] * factor, self.downsample[1] * factor))
 
 
 def pyramid_level(size: tuple[int, int], full: tuple[int, int]) -> Level:

@@ -13,7 +13,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSerie
 
 from acinus.errors import AcinusError
 from acinus.images.grid import Array, Box
-from acinus.images.jpeg2000 import decode_reduced
+from acinus.images.jpeg2000 import decode_halved
 from acinus.images.source import (
     MAX_PIXELS,
     MAX_PIXELS_IN_MEMORY,
@@ -43,6 +43,7 @@ JPEG_2000 = (
     COMPRESSION.APERIO_JP2000_RGB,
     COMPRESSION.JPEG2000,
 )
+COARSEST_HALVED_UM = 0.6  # Where walls are only a pixel wide, JPEG 2000's wavelet changes how dark they look.
 CHUNKS_SAMPLED_FOR_DEPTH = 64
 RAW_STRIP_ROWS = 64
 COLOUR_MODELS = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
@@ -74,11 +75,15 @@ class TiffSource(Source):
             white = cache(stored[0].sampled_white)  # Not before pixels are wanted.
             for plane in stored:
                 plane.white = white
+        self.scale = stated_scale(tiff, stored[0].page, scenes[scene])
+        width_um = self.scale.x * stored[0].size[0] if self.scale else math.inf
         self._served = [
-            (plane, factor) for factor in JPEG_MODES for plane in stored if factor == 1 or plane.reduces_by(factor)
+            (plane, factor)
+            for factor in JPEG_MODES
+            for plane in stored
+            if factor == 1 or plane.reduces_by(factor, width_um / plane.size[0])
         ]
         self.levels = [pyramid_level(plane.size, stored[0].size).reduced(factor) for plane, factor in self._served]
-        self.scale = stated_scale(tiff, stored[0].page, scenes[scene])
 
     def read(self, level: int, box: Box, grey: bool) -> Array:
         plane, factor = self._served[level]
@@ -139,10 +144,10 @@ class _Plane:
         frame = data.find(b"\xff\xc0\x00\x11")
         return frame >= 0 and data[frame + 11] != 0x11
 
-    def reduces_by(self, factor: int) -> bool:
+    def reduces_by(self, factor: int, mpp: float) -> bool:
         if self._strips:
             return self._strips.is_partial
-        is_cheap = self._is_plain_jpeg or self._is_plain_wavelet
+        is_cheap = self._is_plain_jpeg or (self._is_plain_wavelet and factor == 2 and mpp < COARSEST_HALVED_UM)
         return is_cheap and self._chunk[0] % factor == 0 and self._chunk[1] % factor == 0
 
     def sampled_white(self) -> float:
@@ -175,7 +180,7 @@ class _Plane:
             if not data:
                 return None
             if self._is_plain_wavelet:
-                return in_colour_mode(decode_reduced(data, factor), grey)
+                return in_colour_mode(decode_halved(data), grey)
             stream = np.frombuffer(self._jpeg_header + data[2:], np.uint8)
             chunk = cv2.imdecode(stream, JPEG_MODES[factor][grey] | cv2.IMREAD_IGNORE_ORIENTATION)
             if chunk is None:

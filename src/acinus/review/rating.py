@@ -111,7 +111,7 @@ def field_picture(index: int, workspace: OpenWorkspace) -> Response:
     step = FIELD_MPP / image.scale.x, FIELD_MPP / image.scale.y
     grid = Grid(FIELD_MPP, int(image.width / step[0]), int(image.height / step[1]), step)
     x, y = round(field["x_px"] / step[0]), round(field["y_px"] / step[1])
-    box = Box(x + FIELD.left, y + FIELD.top, x + FIELD.right, y + FIELD.bottom)
+    box = FIELD.moved(x, y)
     rgb, inside = np.full((box.height, box.width, 3), 128, np.uint8), box.clipped(grid.box)
     rgb[inside.inside(box)] = image.read(grid, inside)
     return as_jpeg(rgb)

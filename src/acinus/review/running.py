@@ -1,7 +1,6 @@
 """Routes to set up and run a study."""
 
 import tempfile
-from contextlib import closing
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,7 +12,8 @@ from pydantic import BaseModel
 from acinus.analyses import SUMMARIES
 from acinus.api import run_study
 from acinus.errors import AcinusError, disk_errors
-from acinus.images.files import ImageFile, find_images, open_source
+from acinus.images.facts import describe_images
+from acinus.images.files import find_images
 from acinus.report.tables import to_csv
 from acinus.review.session import CurrentSession
 from acinus.review.workspace import Workspace
@@ -66,15 +66,10 @@ def folders(path: str = "") -> dict[str, Any]:
 def scan(folder: str, session: CurrentSession) -> dict[str, Any]:
     root = Path(folder).expanduser().resolve()
     output = session.output or root.parent / f"{root.name}-results"
-    return {"output": str(output), "images": [_facts(file) for file in find_images([root])]}
-
-
-def _facts(file: ImageFile) -> dict[str, Any]:
-    try:
-        with closing(open_source(file.path, file.scene)) as source:
-            return {"image": file.name, "found": source.scale.mean if source.scale else None, "error": ""}
-    except AcinusError as error:
-        return {"image": file.name, "found": None, "error": str(error)}
+    images = [
+        {"image": own["image"], "found": own["mpp"], "error": own["error"] or ""} for own in describe_images([root])
+    ]
+    return {"output": str(output), "images": images}
 
 
 @router.post("/sheet")

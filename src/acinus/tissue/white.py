@@ -55,7 +55,7 @@ def has_dark_background(cells: Array) -> bool:
 
 def at_pixels(cells: Array, cell_px: int, box: Box) -> Array:
     """Interpolate a map that has one more cell on every side, as `white_map` gives."""
-    return enlarge(cells, cell_px, Box(*(edge + cell_px for edge in box)), smooth=True)
+    return enlarge(cells, cell_px, box.moved(cell_px, cell_px), smooth=True)
 
 
 def is_steep(white: Array) -> bool:

@@ -47,7 +47,7 @@ def inset(maps: Maps, worst: Patch) -> Picture:
         max(reach, min(at, side - reach))
         for at, reach, side in ((x, INSET.right, survey.grid.width), (y, INSET.bottom, survey.grid.height))
     )
-    box = Box(x + INSET.left, y + INSET.top, x + INSET.right, y + INSET.bottom).clipped(survey.grid.box)
+    box = INSET.moved(x, y).clipped(survey.grid.box)
     rgb, fine = close_up(survey, box), cv2.resize(maps.masks(box)[1], None, fx=CLOSE_UP_ZOOM, fy=CLOSE_UP_ZOOM)
     rgb[edge_of(fine > 127)] = COLLAGEN_OUTLINE
     return Picture(

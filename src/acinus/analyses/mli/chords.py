@@ -10,7 +10,7 @@ from acinus.analyses.lung import Lung
 from acinus.analyses.mli.protocol import Protocol
 from acinus.analyses.overlays import heat_overlay
 from acinus.analyses.pictures import Picture, heat_picture
-from acinus.images.grid import Array, Box, crop
+from acinus.images.grid import Array, Box, bounding_box, crop
 from acinus.measure.airspaces import Pieces, diameter_sums, find_pieces, fit_chances
 from acinus.measure.chords import BIN_UM, Runs, chord_histogram, find_runs
 from acinus.measure.intercepts import BLOCK_PX, Intercepts, count_blocks, ratio_error
@@ -149,6 +149,8 @@ class Chords(Protocol):
         def measure_afresh(tile: Box) -> tuple[Array, list[tuple[Runs, Runs]], Pieces]:
             held = tile.grown(1).clipped(grid.box)
             region = compartments.mask(Compartment.PARENCHYMA, held)
+            used = bounding_box(region)
+            region, held = region[used.slices], used.moved(*held[:2])
             states = pixel_states(finder.air(held), region, held, tile.grown(1), grid.box)
             return count_blocks(states), find_runs(states, tile), find_pieces(states, tile)
 

@@ -64,8 +64,7 @@ def _texture(lung: Lung, lesions: Array, threads: int) -> Texture:
     texture = Texture(core_nuclei, edge_nuclei, hue, np.zeros_like(lesions))
 
     def look(tile: Box) -> None:
-        own = bounding_box(lesions[tile.slices])
-        own = Box(*np.add(own, tile[:2] * 2).tolist())
+        own = bounding_box(lesions[tile.slices]).moved(*tile[:2])
         held = own.grown(CONTEXT).clipped(whole(lesions))
         layers = finder.describe(lung.survey.read_evenly_lit(held.finer(MAP_FACTOR))).astype(np.float32)
         # A tissue's edge is dark against glass, like a nucleus, so it has no say.
