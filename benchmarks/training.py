@@ -15,19 +15,19 @@ from acinus.simulate.study import as_tiff, fibrotic_lung
 from acinus.tissue.classes import Compartment
 from benchmarks.inputs import FIELD, SEED
 
-SECTION_UM, ANIMALS, EXAMPLES_A_CLASS, GRADED_ANIMALS = (2400.0, 1800.0), 3, 10, 10
+SECTION_UM, ANIMALS, EXAMPLES_A_CLASS, GRADED_ANIMALS = (2800.0, 2200.0), 3, 10, 10
 FIELD_UM = FIELD.width / 2, FIELD.height / 2
 
 
 def _outlined(folder: Path) -> None:
     for animal in range(ANIMALS):
         seed = SEED + animal
-        anatomy = with_lesions(section(SECTION_UM, seed, airways=2, vessels=4), ["necrosis"] * 2, seed)
+        anatomy = with_lesions(section(SECTION_UM, seed, airways=2, vessels=4), ["necrosis"] * 3, seed, (300, 380))
         (folder / f"{animal}.tif").write_bytes(as_tiff(render(grow_lung(anatomy, 36, seed), 1.0, Look(), seed), 1.0))
         shapes = {
             "Parenchyma": anatomy.lobe.intersection(anatomy.frame),
             "Airway": shapely.union_all(anatomy.of(Compartment.AIRWAY)),
-            "Lesion": shapely.union_all(anatomy.of(Compartment.CONSOLIDATION)),
+            "Lesion": shapely.union_all(anatomy.of(Compartment.CONSOLIDATION, "granuloma")),
             "Necrosis": shapely.union_all(anatomy.of(Compartment.CONSOLIDATION, "necrosis")),
         }
         (folder / f"{animal}.geojson").write_bytes(write_geojson([Region(*named) for named in shapes.items()]))
@@ -45,6 +45,7 @@ def _labelled(folder: Path, stain: str, count: int, labels: tuple[str, str], mpp
 SETS = {
     "outlined": _outlined,
     "graded": lambda folder: _labelled(folder, "sirius-red", GRADED_ANIMALS, ("0", "3"), 1.0),
+    "photos": lambda folder: _labelled(folder, "h&e", 4, ("", ""), 0.5),
     "classes": lambda folder: _labelled(folder, "h&e", 2 * EXAMPLES_A_CLASS, ("normal", "scarred"), 0.5),
 }
 # Networks get a fixed, short schedule. Their full time is in proportion.
@@ -53,7 +54,7 @@ TRAINERS: dict[str, tuple[str, dict[str, Any]]] = {
     "grader": ("graded", {"mode": "fields"}),
     "necrosis": ("outlined", {}),
     "compartments": ("outlined", {"steps": 50}),
-    "airspace": ("classes", {"arch": "icnet", "epochs": 1}),
+    "airspace": ("photos", {"arch": "icnet", "epochs": 1}),
 }
 
 
