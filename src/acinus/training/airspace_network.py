@@ -12,8 +12,9 @@ from acinus.models.file import Model
 from acinus.tissue.airspace_published import ZOOM, as_input
 from acinus.tissue.survey import WORKING_UM
 from acinus.training.common import Progress
+from acinus.training.export import to_onnx
 from acinus.training.icnet import ICNet
-from acinus.training.loop import Batch, Schedule, fit, to_onnx
+from acinus.training.loop import Batch, Schedule, fit
 from acinus.training.networks import UNet
 
 PATCH_PX = 352

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from acinus.errors import AcinusError
-from acinus.training.loop import export
+from acinus.training.export import export
 
 # One ONNX file holds at most 2 GB.
 MOST_PARAMETERS = 450_000_000

@@ -13,7 +13,8 @@ from acinus.tissue.survey import OVERVIEW_FACTOR, WORKING_UM
 from acinus.training.augment import PatchMaker
 from acinus.training.common import Progress
 from acinus.training.examples import Example
-from acinus.training.loop import Schedule, fit, load_weights, to_onnx, weight_arrays
+from acinus.training.export import load_weights, to_onnx, weight_arrays
+from acinus.training.loop import Schedule, fit
 from acinus.training.networks import PublishedCompartmentNet, SmallUNet
 
 INPUT_CHANNELS = 4

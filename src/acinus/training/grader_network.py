@@ -13,7 +13,8 @@ from torch.nn import functional
 from acinus.images.grid import Array
 from acinus.training.backbone import Normalised, pretrained
 from acinus.training.common import Progress
-from acinus.training.loop import Batch, Schedule, best_device, export, fit, mixed_precision
+from acinus.training.export import export
+from acinus.training.loop import Batch, Schedule, best_device, fit, mixed_precision
 
 HIDDEN = 128
 HEAD_SCHEDULE = Schedule(steps=300, rate=2e-3, gentle=True)
