@@ -53,9 +53,9 @@ def megapixels(name: str) -> float:
 
 
 @cache
-def yardsticks(name: str, folder: Path) -> tuple[float, float | None]:
+def yardsticks(name: str, folder: Path, cores: int) -> tuple[float, float | None]:
     """Seconds to decode, and for OpenSlide, which opens neither photos nor these CZI files."""
-    paths, cores = images_in(folder), core_count(None)
+    paths = images_in(folder)
     decoding = timing.seconds_for(timing.decode, paths, cores)
     if INPUTS[name].is_field or INPUTS[name].format == "czi":
         return decoding, None
@@ -90,7 +90,7 @@ class Benchmark:
         call = partial(acinus.run_study, analysis, folder, self.results, **study)
         if INPUTS[name].count == 1:
             call = partial(getattr(acinus, analysis), images_in(folder)[0], mpp=INPUTS[name].mpp, **options)
-        decoding, reading = yardsticks(name, folder)
+        decoding, reading = yardsticks(name, folder, core_count(options.get("workers")))
         usage, python = self.both_ways([analysis, folder, "-o", self.results, *as_arguments(study)], call)
         cpu, ratio = usage.cpu_seconds / megapixels(name), reading and usage.seconds / reading
         return job, name, usage.seconds, python, cpu, usage.peak_mb, decoding, reading, ratio

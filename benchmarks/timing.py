@@ -16,8 +16,8 @@ import numpy as np
 import openslide
 import psutil
 
-from acinus.images.files import open_source
 from acinus.images.grid import Box
+from acinus.images.opening import open_source
 from acinus.parallel import for_each
 
 OPENSLIDE_READ_PX = 1024

@@ -6,7 +6,7 @@ from typing import Any
 import imagecodecs
 import shapely
 
-from acinus.images.geojson import write_geojson
+from acinus.images.annotations.geojson import write_geojson
 from acinus.images.regions import Region
 from acinus.simulate.alveoli import grow_lung
 from acinus.simulate.anatomy import section, with_lesions

@@ -12,7 +12,7 @@ from sklearn import metrics
 import acinus
 from acinus import AcinusError
 from acinus.agreement import statistics
-from acinus.images.geojson import write_geojson
+from acinus.images.annotations.geojson import write_geojson
 from acinus.images.regions import Region
 from acinus.measure.overlap import confusion, dice, hausdorff_px, iou
 

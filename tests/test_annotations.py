@@ -14,8 +14,9 @@ from slides import write_scn, write_vms
 
 import acinus
 from acinus import AcinusError
-from acinus.images.annotations import READERS, match_files, read_annotations
-from acinus.images.files import open_source
+from acinus.images.annotations.matching import match_files
+from acinus.images.annotations.reading import READERS, read_annotations
+from acinus.images.opening import open_source
 from acinus.images.source import ArraySource, Scale
 
 

@@ -10,8 +10,9 @@ from scipy import ndimage
 
 import acinus
 from acinus import AcinusError
-from acinus.images.annotations import match_files, read_annotations
-from acinus.images.geojson import write_geojson
+from acinus.images.annotations.geojson import write_geojson
+from acinus.images.annotations.matching import match_files
+from acinus.images.annotations.reading import read_annotations
 from acinus.images.grid import Grid
 from acinus.images.regions import Region, paint
 from acinus.models.file import Model, load_model

@@ -9,7 +9,7 @@ import acinus
 from acinus import AcinusError
 from acinus.analyses.fibrosis import grade_of
 from acinus.analyses.fibrosis.patches import grader_inputs
-from acinus.images.geojson import write_geojson
+from acinus.images.annotations.geojson import write_geojson
 from acinus.images.regions import Region
 from acinus.simulate.alveoli import grow_lung
 from acinus.simulate.anatomy import section

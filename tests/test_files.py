@@ -11,7 +11,8 @@ from PIL import Image as Pillow
 from slides import write_czi, write_dicom
 
 from acinus import AcinusError
-from acinus.images.files import find_images, open_source, parts_of
+from acinus.images.files import find_images, parts_of
+from acinus.images.opening import open_source
 
 RGB = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
 

@@ -20,8 +20,10 @@ pytest.importorskip("resource")
 PROBE = """
 import contextlib, json, pathlib, resource, sys, time
 from acinus.errors import AcinusError
-from acinus.images.annotations import READERS, drawn_classes
-from acinus.images.files import find_images, open_source
+from acinus.images.annotations.reading import READERS
+from acinus.images.annotations.reading import drawn_classes
+from acinus.images.files import find_images
+from acinus.images.opening import open_source
 from acinus.study.sheets import read_sheet
 
 with contextlib.suppress(ValueError):  # macOS has no such cap.

@@ -7,7 +7,7 @@ from scipy.stats import spearmanr
 
 import acinus
 from acinus import AcinusError
-from acinus.images.geojson import write_geojson
+from acinus.images.annotations.geojson import write_geojson
 from acinus.images.regions import Region
 from acinus.measure.derived import FEATURE_NAMES, derived_features
 from acinus.models.classical import class_scores, classifier_arrays

@@ -19,11 +19,12 @@ from slides import write_czi, write_dicom
 
 import acinus
 from acinus import AcinusError
-from acinus.images import strips
-from acinus.images.files import find_images, open_source
+from acinus.images.files import find_images
+from acinus.images.formats import strips
+from acinus.images.formats.slide import SlideSource, focal_depths
 from acinus.images.grid import Box, Grid
 from acinus.images.image import Image
-from acinus.images.slide import SlideSource, focal_depths
+from acinus.images.opening import open_source
 from acinus.images.source import ArraySource, Scale, pyramid_level
 from acinus.study.calibration import calibrated, given_scales
 

@@ -9,12 +9,12 @@ import tifffile
 from PIL import Image as Pillow
 
 import acinus
-from acinus.images.files import open_source
+from acinus.images.formats.jpeg2000 import decode_halved, without_finest_level
+from acinus.images.formats.tiff import TiffSource
 from acinus.images.grid import Box, shrink
 from acinus.images.image import Image
-from acinus.images.jpeg2000 import decode_halved, without_finest_level
+from acinus.images.opening import open_source
 from acinus.images.source import Scale
-from acinus.images.tiff import TiffSource
 
 
 def as_codestream(rgb, **how):

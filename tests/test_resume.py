@@ -12,7 +12,7 @@ from faults import finish, start, tables
 from shapely.geometry import mapping
 
 import acinus
-from acinus.images.geojson import write_geojson
+from acinus.images.annotations.geojson import write_geojson
 from acinus.images.regions import Region
 from acinus.models.file import SHIPPED, load_model
 from acinus.study.corrections import journal_of

@@ -11,7 +11,7 @@ import pytest
 from served import served
 
 import acinus
-from acinus.images.annotations import read_annotations
+from acinus.images.annotations.reading import read_annotations
 from acinus.study.journal import append, read_journal
 
 SQUARE = [[50, 50], [300, 50], [300, 300], [50, 300]]

@@ -15,7 +15,7 @@ from PIL import Image as Pillow
 from scipy import stats
 
 import acinus
-from acinus.images.geojson import write_geojson
+from acinus.images.annotations.geojson import write_geojson
 from acinus.images.regions import Region
 
 

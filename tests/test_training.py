@@ -7,7 +7,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import acinus
 from acinus import AcinusError
-from acinus.images.geojson import write_geojson
+from acinus.images.annotations.geojson import write_geojson
 from acinus.images.regions import Region
 from acinus.models.file import load_model
 from acinus.models.tree import predict_tree, tree_arrays

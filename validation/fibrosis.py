@@ -12,9 +12,9 @@ import numpy as np
 import acinus
 from acinus.analyses.base import Job
 from acinus.analyses.fibrosis import Fibrosis, FibrosisSettings, grade_of
-from acinus.images.files import open_source
 from acinus.images.grid import Array
 from acinus.images.image import Image
+from acinus.images.opening import open_source
 from acinus.images.source import Scale
 from acinus.simulate.canvas import smooth_noise
 from acinus.simulate.render import Look, render

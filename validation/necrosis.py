@@ -10,7 +10,7 @@ import shapely
 
 import acinus
 from acinus.agreement.detections import matched_regions
-from acinus.images.annotations import read_annotations
+from acinus.images.annotations.reading import read_annotations
 from acinus.images.grid import Array, Grid
 from acinus.images.regions import paint
 from acinus.simulate.alveoli import grow_lung

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 import shapely
 
-from acinus.images.annotations import read_annotations
-from acinus.images.files import open_source
+from acinus.images.annotations.reading import read_annotations
 from acinus.images.grid import Array, Grid
 from acinus.images.image import Image
 from acinus.images.labels import labels_on_grid, read_label_image
+from acinus.images.opening import open_source
 from acinus.images.regions import Region
 from acinus.images.source import ArraySource, Scale
 from acinus.simulate.alveoli import grow_lung

@@ -14,9 +14,9 @@ import numpy as np
 from acinus.analyses import analysis_named
 from acinus.analyses.base import Analysis, Measurement
 from acinus.errors import AcinusError
-from acinus.images.annotations import read_annotations
-from acinus.images.files import open_source
+from acinus.images.annotations.reading import read_annotations
 from acinus.images.grid import Array
+from acinus.images.opening import open_source
 from acinus.images.source import ArraySource, Scale
 from acinus.settings import read_settings_file
 from acinus.study.calibration import given_scales

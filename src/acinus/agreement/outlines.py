@@ -15,10 +15,12 @@ from acinus.agreement.options import AgreementOptions
 from acinus.agreement.ratings import PROGRAM, Results, rater_names
 from acinus.analyses.base import Row
 from acinus.errors import AcinusError
-from acinus.images.annotations import READERS, drawn_classes, is_unrelated, match_files, read_annotations_on
-from acinus.images.files import ImageFile, find_images, open_source
+from acinus.images.annotations.matching import is_unrelated, match_files
+from acinus.images.annotations.reading import READERS, drawn_classes, read_annotations_on
+from acinus.images.files import ImageFile, find_images
 from acinus.images.grid import Array, Grid
 from acinus.images.labels import LABEL_IMAGES, labels_on_grid, read_label_image
+from acinus.images.opening import open_source
 from acinus.images.regions import CLASS_COLOURS, paint
 from acinus.images.source import Scale
 from acinus.measure.overlap import confusion, dice, hausdorff_px

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from acinus.errors import AcinusError
-from acinus.images.annotations import spellings
+from acinus.images.annotations.matching import spellings
 from acinus.study.provenance import read_run
 from acinus.study.samples import ImageNames, look_alike
 from acinus.study.sheets import SheetRow, read_sheet

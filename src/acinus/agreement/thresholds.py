@@ -12,9 +12,9 @@ from acinus.agreement.ratings import PROGRAM, Ratings, Results
 from acinus.analyses.mli.guideline import guidelines
 from acinus.analyses.mli.settings import MliSettings
 from acinus.errors import AcinusError
-from acinus.images.files import open_source
 from acinus.images.grid import Array
 from acinus.images.image import Image
+from acinus.images.opening import open_source
 from acinus.images.source import Scale
 from acinus.measure.lines import septa_crossed
 from acinus.tissue.airspace import CleanUp, HalfMaximum

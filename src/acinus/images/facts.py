@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from acinus.errors import AcinusError
-from acinus.images.files import ImageFile, find_images, open_source
+from acinus.images.files import ImageFile, find_images
+from acinus.images.opening import open_source
 
 FACTS = ("format", "width", "height", "scenes", "planes", "mpp", "mpp_x", "mpp_y", "mpp_source", "error")
 

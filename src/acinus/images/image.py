@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from acinus.images.decoded_once import WithReducedLevel
-from acinus.images.files import decoder_errors
 from acinus.images.grid import Array, Box, Grid, extend, nearest_part, shrink
+from acinus.images.opening import decoder_errors
 from acinus.images.source import Scale, Source
 from acinus.images.spill import has_room_for
 

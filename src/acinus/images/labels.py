@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from acinus.errors import AcinusError
-from acinus.images.files import decoder_errors
+from acinus.images.formats.photo import Pillow
 from acinus.images.grid import Array, Box, Grid
-from acinus.images.photo import Pillow
+from acinus.images.opening import decoder_errors
 from acinus.images.source import MAX_PIXELS_IN_MEMORY, check_size
 
 LABEL_IMAGES = (".png", ".tif", ".tiff")

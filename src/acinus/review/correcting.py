@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, FiniteFloat, StringConstraints
 from shapely.geometry import mapping
 
 from acinus.errors import AcinusError
-from acinus.images.geojson import write_geojson
+from acinus.images.annotations.geojson import write_geojson
 from acinus.images.regions import Region, valid_area
 from acinus.review.session import OpenWorkspace, Who, check_revision
 from acinus.review.workspace import Workspace

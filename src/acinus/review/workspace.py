@@ -17,9 +17,10 @@ from acinus.analyses import analysis_named
 from acinus.analyses.base import Analysis, Job, Measurement, Row
 from acinus.api import run_study
 from acinus.errors import AcinusError, disk_errors
-from acinus.images.annotations import read_annotations
-from acinus.images.files import RESULTS_MARKER, open_source
+from acinus.images.annotations.reading import read_annotations
+from acinus.images.files import RESULTS_MARKER
 from acinus.images.image import Image
+from acinus.images.opening import open_source
 from acinus.images.source import UNCALIBRATED, Scale
 from acinus.study.calibration import check_scale
 from acinus.study.corrections import Corrections, unblinding_journal

@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 
 from acinus.analyses.base import Layer, Measurement
-from acinus.images.geojson import write_geojson
+from acinus.images.annotations.geojson import write_geojson
 from acinus.parallel import map_in_order
 from acinus.study.outcome import Outcome, SavedPicture
 

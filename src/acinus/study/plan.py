@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from acinus.errors import AcinusError
-from acinus.images.annotations import READERS, annotation_files, drawn_classes, match_files, read_annotations_on
+from acinus.images.annotations.matching import annotation_files, match_files
+from acinus.images.annotations.reading import READERS, drawn_classes, read_annotations_on
 from acinus.images.files import ImageFile, find_images
 from acinus.images.regions import Region
 from acinus.images.source import Scale

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from acinus.errors import AcinusError
-from acinus.images.annotations import spellings
+from acinus.images.annotations.matching import spellings
 from acinus.study.sheets import SheetRow, column_name, read_sheet
 
 LISTED = 5

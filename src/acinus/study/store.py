@@ -6,8 +6,8 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from acinus.analyses.base import Flag
+from acinus.images.annotations.geojson import write_geojson
 from acinus.images.files import RESULTS_MARKER
-from acinus.images.geojson import write_geojson
 from acinus.images.source import Scale
 from acinus.study.fingerprint import Fingerprint, digest
 from acinus.study.folder import ResultsFolder

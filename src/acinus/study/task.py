@@ -11,8 +11,9 @@ import cv2
 from acinus.analyses import analysis_named
 from acinus.analyses.base import Analysis, Job, Measurement
 from acinus.errors import AcinusError
-from acinus.images.annotations import read_annotations
-from acinus.images.files import ImageFile, decoder_errors, open_source, parts_of
+from acinus.images.annotations.reading import read_annotations
+from acinus.images.files import ImageFile, parts_of
+from acinus.images.opening import decoder_errors, open_source
 from acinus.images.regions import Region
 from acinus.images.source import Scale, Source
 from acinus.settings import Settings

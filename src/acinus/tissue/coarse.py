@@ -9,6 +9,7 @@ from acinus.images.grid import Array, Box, shrink
 from acinus.parallel import for_each
 from acinus.tissue.classes import MAP_FACTOR
 from acinus.tissue.components import Components, disc
+from acinus.tissue.strips import by_strips
 from acinus.tissue.survey import AIR_LEVEL, OPTICAL_DENSITY, OVERVIEW_FACTOR, OVERVIEW_TILE_PX, SEPTUM_LEVELS, Survey
 from acinus.tissue.white import CELL_PX, at_pixels
 
@@ -70,11 +71,13 @@ def under_ink(survey: Survey, stain: Stain) -> Array:
     return cv2.bitwise_or(stain.ink, cv2.dilate(hidden, disc(2 * grid.pixels(CUT_AIRSPACE_UM))))
 
 
-def solid_patches(stain: Stain, within: Array, mpp: float) -> Array:
+def solid_patches(stain: Stain, within: Array, mpp: float, threads: int) -> Array:
     """True in collapse or exudate: wherever a disc wider than any septum fits into nearly airless tissue."""
-    window = round(SOLID_WINDOW_UM / mpp) | 1
-    dense = ((cv2.blur(stain.share, (window, window)) > SOLID_SHARE * 255) & within).view(np.uint8)
-    # The blur takes about a pixel off each side of a patch, and the larger disc puts it back.
-    width = round(SOLID_WIDTH_UM / mpp)
-    solid: Array = (cv2.dilate(cv2.erode(dense, disc(width - 2)), disc(width)) > 0) & within
-    return solid
+    window, width = round(SOLID_WINDOW_UM / mpp) | 1, round(SOLID_WIDTH_UM / mpp)
+
+    def solid(share: Array, allowed: Array) -> Array:
+        dense = ((cv2.blur(share, (window, window)) > int(SOLID_SHARE * 255)) & allowed).view(np.uint8)
+        # The blur takes about a pixel off each side of a patch, and the larger disc puts it back.
+        return np.asarray((cv2.dilate(cv2.erode(dense, disc(width - 2)), disc(width)) > 0) & allowed)
+
+    return by_strips(solid, stain.share, within, reach=window + width, threads=threads)

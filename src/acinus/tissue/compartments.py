@@ -78,7 +78,9 @@ class CompartmentMap:
 
 def spread_squares(mask: Array, count: int, size_px: int) -> list[Box]:
     """Squares of the working grid, spread evenly over those that hold most of a mask on the compartment map."""
-    share = shrink(mask.view(np.uint8) * np.uint8(255), size_px // MAP_FACTOR)
+    side = size_px // MAP_FACTOR
+    rows = (mask[top : top + side].view(np.uint8) * np.uint8(255) for top in range(0, len(mask), side))
+    share = np.vstack([shrink(row, side) for row in rows])
     return spread_over(share >= 0.9 * share.max(), count, size_px)
 
 
@@ -109,7 +111,9 @@ def map_compartments(
         tidy(labels, stain, grid.mpp, threads)
         unsure_share = cv2.mean(is_unsure.view(np.uint8), labels)[0]
     if mark_solid:
-        labels[solid_patches(stain, labels == Compartment.PARENCHYMA.value, grid.mpp)] = Compartment.CONSOLIDATION
+        labels[solid_patches(stain, labels == Compartment.PARENCHYMA.value, grid.mpp, threads)] = (
+            Compartment.CONSOLIDATION
+        )
     if (ink := under_ink(survey, stain)).any():
         labels[(ink > 0) & (labels > 0)] = Compartment.IGNORE
     return CompartmentMap(grid, labels, stain, unsure_share)

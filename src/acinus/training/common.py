@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from acinus.errors import AcinusError
-from acinus.images.files import open_source
 from acinus.images.image import Image
+from acinus.images.opening import open_source
 from acinus.models.file import Model
 from acinus.settings import setting
 from acinus.study.calibration import calibrated

@@ -10,7 +10,7 @@ import numpy as np
 
 from acinus.errors import AcinusError
 from acinus.extras import require
-from acinus.images.annotations import match_files
+from acinus.images.annotations.matching import match_files
 from acinus.images.grid import Array
 from acinus.images.labels import LABEL_IMAGES, labels_on_grid, read_label_image
 from acinus.measure.overlap import confusion, dice

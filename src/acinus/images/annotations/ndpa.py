@@ -5,8 +5,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import shapely
 
-from acinus.images import drawn
-from acinus.images.drawn import Drawn, UnusableError
+from acinus.images.annotations import shapes
+from acinus.images.annotations.shapes import Drawn, UnusableError
 from acinus.images.grid import Array
 from acinus.images.source import Source
 
@@ -15,7 +15,7 @@ WITHOUT_AREA = ("pin", "pointer", "linearmeasure", "linearrow")
 
 def read_ndpa(data: bytes, source: Source | None) -> Drawn:
     """Without a source the shapes are in micrometres, and not placed."""
-    root = drawn.parse_xml(data, elements_a_vertex=3)
+    root = shapes.parse_xml(data, elements_a_vertex=3)
     if root.tag != "annotations":
         raise UnusableError("is not from NDP.view.")
     pixel_nm, centre = np.full(2, 1000.0), (0.0, 0.0)
@@ -35,13 +35,13 @@ def read_ndpa(data: bytes, source: Source | None) -> Drawn:
 def _shape(annotation: Element) -> shapely.Geometry:
     kind = annotation.get("type")
     if kind == "circle":
-        radius = drawn.number(annotation.findtext("radius"))
-        return drawn.ellipse(_point(annotation) + np.array([[-radius], [radius]]))
+        radius = shapes.number(annotation.findtext("radius"))
+        return shapes.ellipse(_point(annotation) + np.array([[-radius], [radius]]))
     if kind != "freehand":
         raise UnusableError(f"has a region of the unknown type {kind!r}. Draw it freehand.")
     points = np.array([_point(point) for point in annotation.iter("point")])  # Rectangles are stored so too.
-    return drawn.line(points) if annotation.findtext("closed", "1").strip() == "0" else drawn.polygon(points)
+    return shapes.line(points) if annotation.findtext("closed", "1").strip() == "0" else shapes.polygon(points)
 
 
 def _point(element: Element) -> Array:
-    return np.array([drawn.number(element.findtext(axis)) for axis in "xy"])
+    return np.array([shapes.number(element.findtext(axis)) for axis in "xy"])

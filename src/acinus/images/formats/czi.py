@@ -9,7 +9,7 @@ import numpy as np
 from pylibCZIrw import czi
 
 from acinus.errors import AcinusError
-from acinus.images.czi_directory import stored_blocks
+from acinus.images.formats.czi_directory import stored_blocks
 from acinus.images.grid import Array, Box
 from acinus.images.source import (
     COARSEST_STATED_UM,

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import shapely
 
-from acinus.images import drawn
-from acinus.images.drawn import Drawn, UnusableError
+from acinus.images.annotations import shapes
+from acinus.images.annotations.shapes import Drawn, UnusableError
 from acinus.images.grid import Array
 from acinus.images.regions import Shape
 from acinus.images.source import Source
@@ -40,7 +40,7 @@ def read_roi_set(data: bytes, source: Source | None) -> Drawn:
         members = rois_in(archive)
         if not members:
             raise UnusableError("holds no ImageJ selections. Save them with the ROI Manager (More > Save).")
-        drawn.check_bytes(sum(member.file_size for member in members))
+        shapes.check_bytes(sum(member.file_size for member in members))
         for member in members:
             with archive.open(member) as file:  # Never more than it claims to hold.
                 for name, shape in read_roi(file.read(member.file_size), source):
@@ -53,37 +53,37 @@ def rois_in(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
 
 
 def _shape(roi: "ImagejRoi") -> Shape:
-    drawn.check_vertices(max(roi.n_coordinates, roi.shape_roi_size // 3))
+    shapes.check_vertices(max(roi.n_coordinates, roi.shape_roi_size // 3))
     kind = roi.roitype.name
     if roi.multi_coordinates is not None:  # Its type says rectangle.
-        return _odd_overlaps([drawn.enclosed(drawn.polygon(ring)) for ring in _rings(roi.multi_coordinates.tolist())])
+        return _odd_overlaps([shapes.enclosed(shapes.polygon(ring)) for ring in _rings(roi.multi_coordinates.tolist())])
     if kind in ("POINT", "LINE", "ANGLE") or roi.subtype.name in ("TEXT", "IMAGE"):
         return shapely.Point()
     if kind in ("RECT", "OVAL"):
         corners = np.array([[roi.left, roi.top], [roi.right, roi.bottom]], float)
         if roi.subpixelrect:
             corners = np.cumsum([[roi.xd, roi.yd], [roi.widthd, roi.heightd]], axis=0)
-        return drawn.ellipse(corners) if kind == "OVAL" else _rounded(corners, roi.rounded_rect_arc_size)
+        return shapes.ellipse(corners) if kind == "OVAL" else _rounded(corners, roi.rounded_rect_arc_size)
     points = np.asarray(roi.coordinates(), float)
     if kind in ("POLYLINE", "FREELINE"):
-        return drawn.line(points)
+        return shapes.line(points)
     if kind not in ("POLYGON", "FREEHAND", "TRACED"):
         raise UnusableError("has a selection of an unknown type. Draw it as a polygon.")
-    return drawn.polygon(_spline(points) if roi.options & type(roi.options).SPLINE_FIT and len(points) > 2 else points)
+    return shapes.polygon(_spline(points) if roi.options & type(roi.options).SPLINE_FIT and len(points) > 2 else points)
 
 
 def _rounded(corners: Array, corner_width: int) -> Shape:
     radius = min(corner_width, *np.ptp(corners, axis=0)) / 2
     if not radius > 0:
-        return drawn.rectangle(corners)
-    return drawn.rectangle(corners + np.array([[radius], [-radius]])).convex_hull.buffer(radius)
+        return shapes.rectangle(corners)
+    return shapes.rectangle(corners + np.array([[radius], [-radius]])).convex_hull.buffer(radius)
 
 
 def _spline(points: Array) -> Array:
     """Only the handles of a smoothed polygon are stored."""
     from scipy.interpolate import CubicSpline
 
-    drawn.check_vertices(CURVE_POINTS * len(points))
+    shapes.check_vertices(CURVE_POINTS * len(points))
     loop = np.vstack([points, points[:1]])
     along = np.r_[0, np.cumsum(np.maximum(np.hypot(*np.diff(loop, axis=0).T) ** 0.5, 1e-3))]
     places = np.linspace(0, along[-1], CURVE_POINTS * len(points), endpoint=False)
@@ -103,7 +103,7 @@ def _rings(path: list[float]) -> Iterator[Array]:
         added = _bezier([ring[-1], *points]) if len(points) > 1 else points
         ring += added
         vertices += len(added)
-        drawn.check_vertices(vertices)
+        shapes.check_vertices(vertices)
     yield np.array(ring)
 
 

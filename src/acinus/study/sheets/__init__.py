@@ -12,7 +12,7 @@ from itertools import chain, islice, pairwise, repeat
 from pathlib import Path
 
 from acinus.errors import AcinusError
-from acinus.study.sheet_limits import MAX_TITLE_ROWS, TooLargeError, check_bytes, check_cells, check_extent
+from acinus.study.sheets.limits import MAX_TITLE_ROWS, TooLargeError, check_bytes, check_cells, check_extent
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 DELIMITERS = ",;\t|"
@@ -108,7 +108,7 @@ def read_sheet(path: Path, key_columns: Sequence[str]) -> list[SheetRow]:
 
 
 def _worksheets(path: Path) -> Iterator[tuple[str, Iterable[Sequence[object]]]]:
-    from acinus.study.workbooks import worksheets
+    from acinus.study.sheets.workbooks import worksheets
 
     return worksheets(path)
 

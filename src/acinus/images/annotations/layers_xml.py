@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import shapely
 
-from acinus.images import drawn
-from acinus.images.drawn import Drawn, UnusableError
+from acinus.images.annotations import shapes
+from acinus.images.annotations.shapes import Drawn, UnusableError
 from acinus.images.regions import Shape
 from acinus.images.source import COARSEST_STATED_UM, Source
 
@@ -19,7 +19,7 @@ HALO_TILE_PX = 256
 
 
 def read_layers(data: bytes, source: Source | None) -> Drawn:
-    root = drawn.parse_xml(data, elements_a_vertex=1)
+    root = shapes.parse_xml(data, elements_a_vertex=1)
     if root.tag != "Annotations":
         raise UnusableError("is not from ImageScope or HALO. Export the regions as GeoJSON, for example with QuPath.")
     _check_scale(root, source)
@@ -27,7 +27,7 @@ def read_layers(data: bytes, source: Source | None) -> Drawn:
     if source and root.find(".//V") is not None:
         # HALO counts from the corner of the tile in which the scanned area starts.
         shift = -np.mod(source.origin, HALO_TILE_PX).astype(float)
-    drawn.check_vertices(drawn.ELLIPSE_VERTICES * sum(one.get("Type") in ELLIPSES for one in root.iter("Region")))
+    shapes.check_vertices(shapes.ELLIPSE_VERTICES * sum(one.get("Type") in ELLIPSES for one in root.iter("Region")))
     for layer in root.findall("Annotation"):
         if layer.get("Type") != RESULTS_LAYER:
             for name, shape in _layer(layer):
@@ -35,7 +35,7 @@ def read_layers(data: bytes, source: Source | None) -> Drawn:
 
 
 def _check_scale(root: Element, source: Source | None) -> None:
-    stated = drawn.number(root.get("MicronsPerPixel") or "0")
+    stated = shapes.number(root.get("MicronsPerPixel") or "0")
     own = source.scale.mean if source and source.scale else stated
     if 0 < stated < COARSEST_STATED_UM and not math.isclose(stated, own, rel_tol=0.02):
         raise UnusableError(
@@ -51,9 +51,9 @@ def _layer(layer: Element) -> Drawn:
         if shape.geom_type != "Polygon":
             yield name, shape
         elif region.get("NegativeROA", "0").casefold() in ("1", "true"):
-            holes.append(drawn.enclosed(shape))
+            holes.append(shapes.enclosed(shape))
         else:
-            areas.append((name, drawn.enclosed(shape)))
+            areas.append((name, shapes.enclosed(shape)))
     tree, unused = shapely.STRtree(holes), set(range(len(holes)))
     for name, area in areas:
         # A region that lies within a hole is an island.
@@ -72,14 +72,14 @@ def _layer_name(layer: Element) -> str:
 
 def _shape(region: Element) -> Shape:
     kind = region.get("Type", "Polygon")
-    points = np.array([[drawn.number(vertex.get(axis)) for axis in "XY"] for vertex in region.findall("Vertices/*")])
+    points = np.array([[shapes.number(vertex.get(axis)) for axis in "XY"] for vertex in region.findall("Vertices/*")])
     if kind in WITHOUT_AREA or not len(points):
         return shapely.Point()
     if kind in ELLIPSES and len(points) <= 4:
-        return drawn.ellipse(points)
+        return shapes.ellipse(points)
     if kind in RECTANGLES and len(points) == 2:
-        return drawn.rectangle(points)
+        return shapes.rectangle(points)
     if kind not in (*POLYGONS, *RECTANGLES, *ELLIPSES):
         raise UnusableError(f"has a region of the unknown type {kind!r}. Draw it as a polygon.")
     is_open = region.get("HasEndcaps") == "1" and (points[0] != points[-1]).any()
-    return drawn.line(points) if is_open else drawn.polygon(points)
+    return shapes.line(points) if is_open else shapes.polygon(points)

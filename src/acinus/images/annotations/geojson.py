@@ -7,7 +7,7 @@ from typing import Any
 import shapely
 from shapely.geometry import shape as shape_from
 
-from acinus.images.drawn import Drawn, UnusableError, check_vertices
+from acinus.images.annotations.shapes import Drawn, UnusableError, check_vertices
 from acinus.images.regions import CLASS_COLOURS, Region
 from acinus.images.source import Source
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError
 
-from acinus.study.workbook_scan import Extras, scan_workbook
+from acinus.study.sheets.workbook_scan import Extras, scan_workbook
 
 Table = Iterator[Sequence[object]]
 

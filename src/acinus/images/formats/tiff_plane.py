@@ -1,32 +1,26 @@
-"""TIFF, OME-TIFF and Aperio slides, decoded one stored tile or strip at a time."""
+"""The pixels of one level of a TIFF file, decoded one stored tile or strip at a time."""
 
 import math
 import sys
 import threading
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 
 import cv2
 import numpy as np
-from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage, TiffPageSeries
 
 from acinus.errors import AcinusError
+from acinus.images.formats.jpeg2000 import decode_halved
+from acinus.images.formats.strips import StripCache
 from acinus.images.grid import Array, Box
-from acinus.images.jpeg2000 import decode_halved
 from acinus.images.source import (
     MAX_PIXELS,
     MAX_PIXELS_IN_MEMORY,
-    Source,
     check_size,
     full_scale,
     in_colour_mode,
-    pyramid_level,
     to_8_bit,
 )
-from acinus.images.strips import StripCache
-from acinus.images.tiff_scale import stated_scale
-from acinus.images.tiff_scenes import scene_series
 
 # JPEG can be decoded at 1/2, 1/4 or 1/8 size, and without colour, for a fraction of the cost.
 JPEG_MODES = {
@@ -54,52 +48,7 @@ BYTE_CODECS = (
 )  # fmt: skip
 
 
-class TiffSource(Source):
-    def __init__(self, path: Path, scene: int) -> None:
-        self._tiff = tiff = TiffFile(path)
-        try:
-            self._describe(tiff, scene)
-        except Exception:
-            tiff.close()
-            raise
-
-    def _describe(self, tiff: TiffFile, scene: int) -> None:
-        self.format = "Aperio SVS" if tiff.is_svs else "OME-TIFF" if tiff.is_ome else "TIFF"
-        scenes = scene_series(tiff)
-        self.scenes = len(scenes)
-        series = tiff.series[scenes[scene]]
-        self.planes = math.prod(n for axis, n in zip(series.axes, series.shape, strict=True) if axis not in "YXSC")
-        lock = threading.Lock()
-        stored = [_Plane(level, lock) for level in _stored_levels(tiff, series)]
-        if stored[0].page.dtype != np.uint8:
-            white = cache(stored[0].sampled_white)  # Not before pixels are wanted.
-            for plane in stored:
-                plane.white = white
-        self.scale = stated_scale(tiff, stored[0].page, scenes[scene])
-        width_um = self.scale.x * stored[0].size[0] if self.scale else math.inf
-        self._served = [
-            (plane, factor)
-            for factor in JPEG_MODES
-            for plane in stored
-            if factor == 1 or plane.reduces_by(factor, width_um / plane.size[0])
-        ]
-        self.levels = [pyramid_level(plane.size, stored[0].size).reduced(factor) for plane, factor in self._served]
-
-    def read(self, level: int, box: Box, grey: bool) -> Array:
-        plane, factor = self._served[level]
-        return plane.read(box, factor, grey)
-
-    def close(self) -> None:
-        self._tiff.close()
-
-
-def _stored_levels(tiff: TiffFile, series: TiffPageSeries) -> list[TiffPageSeries]:
-    """tifffile takes an Aperio file's second page for its thumbnail, but converters put a level there."""
-    tiled = [other for other in tiff.series[1:2] if tiff.is_svs and other.keyframe.is_tiled]
-    return [series.levels[0], *tiled, *series.levels[1:]]
-
-
-class _Plane:
+class Plane:
     """The middle plane of one stored level."""
 
     def __init__(self, level: TiffPageSeries, lock: threading.Lock) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 from xml.parsers import expat
 
-from acinus.study.sheet_limits import check_bytes, check_cells, check_extent
+from acinus.study.sheets.limits import check_bytes, check_cells, check_extent
 
 UNCALCULATED = "#UNCALCULATED!"
 ZERO_PADDED = re.compile(r"0{2,20}")

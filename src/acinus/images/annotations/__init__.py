@@ -1,0 +1,1 @@
+"""Regions that users drew, in the formats of their programs."""
