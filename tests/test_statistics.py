@@ -1,10 +1,16 @@
-"""Group statistics, against R's output for its PlantGrowth and sleep data."""
+"""Group statistics, against R's output for its PlantGrowth and sleep data, and against statsmodels."""
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from statsmodels.formula.api import ols
+from statsmodels.stats.anova import anova_lm
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.oneway import anova_oneway
 
-from acinus.study.statistics import compare_groups, describe, homogeneity, two_way
+from acinus.study.statistics import adjust, compare_groups, describe, homogeneity, two_way
 
 SLEEP = {
     "1": np.array([0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0]),
@@ -55,6 +61,29 @@ def test_two_factors_in_an_unbalanced_design():
     rows = two_way(pd.Series(np.concatenate(cells)), first, second)
     assert [row["group"] for row in rows] == ["gene", "gas", "gene × gas"]
     assert [row["statistic"] for row in rows] == pytest.approx(contrasts**2 / (variance * (1 / sizes).sum()))
+
+
+@given(st.integers(2, 4), st.integers(2, 3), st.integers(0, 999))
+def test_any_unbalanced_design(genes, gases, seed):
+    rng = np.random.default_rng(seed)
+    cells = [(f"g{a}", f"x{b}") for a in range(genes) for b in range(gases) for _ in range(rng.integers(2, 6))]
+    data = pd.DataFrame(rng.permutation(cells), columns=["a", "b"]).assign(y=rng.lognormal(3, 0.3, len(cells)))
+    expected = anova_lm(ols("y ~ C(a, Sum) * C(b, Sum)", data).fit(), typ=3)
+    found = pd.DataFrame(two_way(data["y"], data["a"], data["b"]))
+    np.testing.assert_allclose(found[["df", "statistic", "p"]], expected[["df", "F", "PR(>F)"]][1:4])
+    assert set(found["df_residual"]) == {expected.at["Residual", "df"]}
+
+    groups = {str(cell): own.to_numpy() for cell, own in data.groupby(["a", "b"])["y"]}
+    for test, variances in (("welch", "unequal"), ("student", "equal")):
+        overall, one_way = compare_groups(groups, test, "holm")[0], anova_oneway(groups.values(), use_var=variances)
+        assert picked(overall, "df", "df_residual", "p") == pytest.approx([*one_way.df, one_way.pvalue])
+
+
+@given(
+    st.lists(st.sampled_from([0.0, 0.001, 0.01, 0.02, 0.3, 1.0]), min_size=1), st.sampled_from(["holm", "bonferroni"])
+)
+def test_adjusted_p_values(p_values, correction):
+    assert adjust(p_values, correction) == pytest.approx(multipletests(p_values, method=correction)[1])
 
 
 @pytest.mark.parametrize(

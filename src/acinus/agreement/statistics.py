@@ -19,19 +19,15 @@ def _disagreement(categories: Array, weights: Weights) -> Array:
 
 
 def cohen_kappa(first: Array, second: Array, weights: Weights = None) -> float:
-    from statsmodels.stats.inter_rater import cohens_kappa
-
+    """One minus the disagreement over that expected by chance, given how often each rater uses each category."""
     categories, codes = np.unique([first, second], return_inverse=True)
-    if len(categories) < 2:
-        return math.nan
-    table = np.zeros((len(categories),) * 2)
-    np.add.at(table, tuple(codes.reshape(2, -1)), 1)
-    with np.errstate(all="ignore"):  # It also works out variances, which can be 0 / 0.
-        return float(cohens_kappa(table, _disagreement(categories, weights), return_results=False))
+    cost, (own, other) = _disagreement(categories, weights), codes.reshape(2, -1)
+    shares = [np.bincount(rater, minlength=len(categories)) / len(rater) for rater in (own, other)]
+    return float(1 - ratio(cost[own, other].mean(), float(shares[0] @ cost @ shares[1]))) if len(own) else math.nan
 
 
 def fleiss_kappa(ratings: Array, weights: Weights = None) -> float:
-    """One minus the disagreement within subjects over that expected by chance. statsmodels has no weighted form."""
+    """The same for any number of raters, whose use of the categories is pooled."""
     categories = np.unique(ratings)
     counts, cost, raters = (
         (ratings[..., None] == categories).sum(axis=1),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from acinus.errors import AcinusError
-from acinus.images.formats import czi_directory, dicom
+from acinus.images.formats import dicom
 from acinus.images.formats.side_files import side_files
 from acinus.images.formats.unread import NOT_READ
 from acinus.images.opening import CZI_SIGNATURE, decoder_errors, start_of
@@ -107,7 +107,9 @@ def _scenes(name: str, path: Path) -> list[ImageFile]:
 def _scene_count(path: Path) -> int:
     """From headers that are read in Python, so that no damaged file can crash the listing."""
     if start_of(path).startswith(CZI_SIGNATURE):
-        return len(czi_directory.scene_numbers(path))
+        from acinus.images.formats.czi_blocks import scene_numbers
+
+        return len(scene_numbers(path))
     from acinus.images.formats.tiff_scenes import scene_count
 
     return scene_count(path)

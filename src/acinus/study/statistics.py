@@ -101,46 +101,42 @@ def compare_groups(groups: Groups, test: str, correction: str) -> list[Row]:
 
 
 def adjust(p_values: Sequence[float], correction: str) -> Sequence[float]:
-    if len(p_values) < 2:
-        return p_values
-    from statsmodels.stats.multitest import multipletests
-
-    return list(multipletests(p_values, method=correction)[1])
+    """Holm's correction asks less of each p value than of the next smaller one, but never reorders them."""
+    order, count = np.argsort(p_values), len(p_values)
+    factors = count - np.arange(count) * (correction == "holm")
+    return list(np.minimum(np.maximum.accumulate(np.sort(p_values) * factors), 1)[np.argsort(order)])
 
 
 def _anova(groups: Groups, test: str) -> Row:
     row: Row = {"test": TEST_NAMES[test][1], "n": sum(map(len, groups.values()))}
     if min(map(len, groups.values())) < 2:
         return row | {"note": "Not tested: each group needs at least 2 animals, and better 3 or more."}
-    if test == "ranks":
-        from scipy import stats
+    from scipy import stats
 
+    if test == "ranks":
         if not _varies(np.concatenate(list(groups.values()))):
             return row | {"note": ALL_ALIKE}
         statistic, p = stats.kruskal(*groups.values())
         return row | {"statistic": statistic, "df": len(groups) - 1, "p": p}
     if not all(map(_varies, groups.values())):
         return row | {"note": NO_SPREAD}
-    from statsmodels.stats.oneway import anova_oneway
+    statistic, p = stats.f_oneway(*groups.values(), equal_var=test == "student")
+    residual = row["n"] - len(groups) if test == "student" else _welch_degrees(groups)
+    return row | {"statistic": statistic, "df": len(groups) - 1, "df_residual": residual, "p": p}
 
-    result = anova_oneway(list(groups.values()), use_var="equal" if test == "student" else "unequal")
-    return row | {
-        "statistic": result.statistic,
-        "df": result.df[0],
-        "df_residual": result.df[1],
-        "p": result.pvalue,
-    }
+
+def _welch_degrees(groups: Groups) -> float:
+    """Of F's denominator, which SciPy uses but doesn't give."""
+    sizes, variances = np.array([(len(values), values.var(ddof=1)) for values in groups.values()]).T
+    shares = sizes / variances / (sizes / variances).sum()
+    return float((len(groups) ** 2 - 1) / (3 * ((1 - shares) ** 2 / (sizes - 1)).sum()))
 
 
 def two_way(values: pd.Series, first: pd.Series, second: pd.Series) -> list[Row]:
     """Type III sums of squares with interaction, as in Prism and SPSS."""
-    terms = {
-        "C(a, Sum)": str(first.name),
-        "C(b, Sum)": str(second.name),
-        "C(a, Sum):C(b, Sum)": f"{first.name} × {second.name}",
-    }
+    terms = str(first.name), str(second.name), f"{first.name} × {second.name}"
     data = pd.DataFrame({"y": values, "a": first.astype(object), "b": second.astype(object)}).dropna()
-    rows = [{"test": "Two-way ANOVA", "group": name, "n": len(data)} for name in terms.values()]
+    rows = [{"test": "Two-way ANOVA", "group": name, "n": len(data)} for name in terms]
     cells = pd.crosstab(data["a"], data["b"])
     if min(cells.shape) < 2 or cells.to_numpy().min() < 2:
         return [
@@ -148,20 +144,26 @@ def two_way(values: pd.Series, first: pd.Series, second: pd.Series) -> list[Row]
         ]
     if not any(_varies(cell.to_numpy()) for _, cell in data.groupby(["a", "b"])["y"]):
         return [row | {"note": NO_SPREAD} for row in rows]
-    from statsmodels.formula.api import ols
-    from statsmodels.stats.anova import anova_lm
+    by_cell = data.groupby(["a", "b"])["y"]
+    residual = len(data) - cells.size
+    variance = ((data["y"] - by_cell.transform("mean")) ** 2).sum() / residual
+    means, sizes = by_cell.mean().to_numpy(), by_cell.size().to_numpy()
+    # Each term asks whether some contrasts of the cells' means are all zero.
+    a_steps, b_steps = (np.diff(np.eye(levels), axis=0) for levels in cells.shape)
+    a_sum, b_sum = (np.ones((1, levels)) for levels in cells.shape)
+    from scipy.special import fdtrc
 
-    table = anova_lm(ols("y ~ C(a, Sum) * C(b, Sum)", data).fit(), typ=3)
-    return [
-        row
-        | {
-            "statistic": table.at[term, "F"],
-            "df": table.at[term, "df"],
-            "df_residual": table.at["Residual", "df"],
-            "p": table.at[term, "PR(>F)"],
+    for row, pair in zip(rows, ((a_steps, b_sum), (a_sum, b_steps), (a_steps, b_steps)), strict=True):
+        contrasts = np.kron(*pair)
+        found, degrees = contrasts @ means, len(contrasts)
+        statistic = found @ np.linalg.solve((contrasts / sizes) @ contrasts.T, found) / degrees / variance
+        row |= {
+            "statistic": statistic,
+            "df": degrees,
+            "df_residual": residual,
+            "p": fdtrc(degrees, residual, statistic),
         }
-        for row, term in zip(rows, terms, strict=True)
-    ]
+    return rows
 
 
 def homogeneity(animals: Groups) -> list[Row]:

@@ -1,15 +1,24 @@
-"""DICOM headers: just enough to tell which files make up one slide. OpenSlide reads the pixels."""
+"""DICOM headers: just enough to tell which files make up one slide. OpenSlide reads the pixels.
 
-import warnings
+pydicom would add 15 MB to an installation that is near its limit. The tests write their files with it.
+"""
+
+import os
+import struct
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
+from typing import BinaryIO
 
 PREAMBLE_BYTES = 128
 SLIDE_CLASS = "1.2.840.10008.5.1.4.1.1.77.1.6"
 INDEX_CLASS = "1.2.840.10008.1.3.10"  # A DICOMDIR lists other files, and has no pixels.
-LAST_TAG_NEEDED = 0x0048_0007  # The slide's height. A description of every tile may follow.
-LARGEST_VALUE_BYTES = 1024
+IMPLICIT_SYNTAX = "1.2.840.10008.1.2"
+CLASS, SYNTAX, IMAGE_TYPE, SERIES = 0x0002_0002, 0x0002_0010, 0x0008_0008, 0x0020_000E
+WIDTH, HEIGHT = 0x0048_0006, 0x0048_0007
+SEQUENCE_END, ITEM_END, ITEM_GROUP = 0xFFFE_E0DD, 0xFFFE_E00D, 0xFFFE
+UNTIL_END_MARK = 0xFFFF_FFFF
+LONG_TYPES = (b"OB", b"OD", b"OF", b"OL", b"OV", b"OW", b"SQ", b"SV", b"UC", b"UN", b"UR", b"UT", b"UV")
+MAX_ELEMENTS, MAX_VALUE_BYTES = 100_000, 256
 
 
 @dataclass(frozen=True)
@@ -27,30 +36,17 @@ def may_be_dicom(path: Path) -> bool:
 
 
 def read_header(path: Path) -> Header | None:
-    """None if the file isn't DICOM. A damaged header is empty."""
+    """None if the file isn't DICOM. A damaged header gives what came before the damage."""
     try:
         with path.open("rb") as file:
-            is_dicom = file.read(PREAMBLE_BYTES + 4)[PREAMBLE_BYTES:] == b"DICM"
-        status = path.stat()
+            if file.read(PREAMBLE_BYTES + 4)[PREAMBLE_BYTES:] != b"DICM":
+                return None
+            values = _top_level_values(file)
     except OSError:
         return None
-    return _parsed(path, (status.st_mtime_ns, status.st_ctime_ns, status.st_size)) if is_dicom else None
-
-
-@lru_cache(maxsize=10_000)
-def _parsed(path: Path, stamp: tuple[int, ...]) -> Header:
-    """Each slide of a folder looks at all its files. `stamp` is part of the cache's key."""
-    from pydicom.filereader import read_partial
-
-    try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            values = read_partial(file, lambda tag, *_: tag > LAST_TAG_NEEDED, defer_size=LARGEST_VALUE_BYTES)
-            is_level = "VOLUME" in values.get("ImageType", "")
-            width, height = (is_level * int(values.get(f"TotalPixelMatrix{side}", 0)) for side in ("Columns", "Rows"))
-            kind = values.file_meta.get("MediaStorageSOPClassUID", "")
-            return Header(str(kind), str(values.get("SeriesInstanceUID", "")), width, height)
-    except Exception:  # Reported when the slide is opened.
-        return Header("", "", 0, 0)
+    is_level = b"VOLUME" in values.get(IMAGE_TYPE, b"")
+    width, height = (int.from_bytes(values.get(tag, b""), "little") if is_level else 0 for tag in (WIDTH, HEIGHT))
+    return Header(_uid(values, CLASS), _uid(values, SERIES), width, height)
 
 
 def series_files(path: Path) -> dict[Path, Header]:
@@ -60,3 +56,36 @@ def series_files(path: Path) -> dict[Path, Header]:
         return {path: own} if own else {}
     beside = {other: read_header(other) for other in sorted(path.parent.iterdir()) if other.is_file()}
     return {other: header for other, header in beside.items() if header and header.series == own.series}
+
+
+def _uid(values: dict[int, bytes], tag: int) -> str:
+    return values.get(tag, b"").decode("ascii", "replace").strip("\0 ")
+
+
+def _top_level_values(file: BinaryIO) -> dict[int, bytes]:
+    values: dict[int, bytes] = {}
+    # For the file and each open sequence or item: whether its elements state their type.
+    typed = [True]
+    for _ in range(MAX_ELEMENTS):
+        start = file.read(8)
+        if len(start) < 8:
+            break
+        group, element, value_type, length = struct.unpack("<HH2sH", start)
+        tag = group << 16 | element
+        if len(typed) == 1:
+            if tag > HEIGHT:
+                break
+            typed[0] = group == 2 or _uid(values, SYNTAX) != IMPLICIT_SYNTAX
+        if group == ITEM_GROUP or not typed[-1]:
+            length = int.from_bytes(start[4:], "little")
+        elif value_type in LONG_TYPES:
+            length = int.from_bytes(file.read(4), "little")
+        if tag in (SEQUENCE_END, ITEM_END):
+            typed.pop()
+        elif length == UNTIL_END_MARK:
+            typed.append(typed[-1] and value_type != b"UN")
+        elif len(typed) == 1 and length <= MAX_VALUE_BYTES:
+            values[tag] = file.read(length)
+        else:
+            file.seek(length, os.SEEK_CUR)
+    return values
