@@ -1,8 +1,8 @@
 """The Python interface. The command line is a thin caller of it."""
 
 import os
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from importlib import import_module
@@ -140,10 +140,11 @@ def run_study(
     sheet = Path(options.samples) if options.samples else None
     if output is not None:
         check_apart(Path(output), (entry.file.path for entry in entries), drawn, sheet)
-    # These libraries take most of a second to load, and this process only waits for the workers.
-    threading.Thread(target=import_module, args=["acinus.report.study_report" if output else "pandas"]).start()
     with nullcontext() if output is None else writing_results(Path(output)) as folder:
-        measured = measure_entries(method, options, entries, folder, scheduler, progress)
+        later = ["pandas", *["acinus.report.study_report"] * bool(folder), *["scipy.stats"] * bool(sheet)]
+        with ThreadPoolExecutor(1) as loader:  # They take a second to load, and this process only waits for workers.
+            loader.map(import_module, [] if scheduler else later)
+            measured = measure_entries(method, options, entries, folder, scheduler, progress)
         from acinus.study.pooling import tabulate_with_corrections
 
         samples = {entry.file.name: entry.sample for entry in entries}

@@ -14,7 +14,8 @@ COARSEST_FILE_CLOCK_NS = 2 * 10**9
 
 
 def digest(*facts: object) -> str:
-    return hashlib.sha256(repr(facts).encode()).hexdigest()
+    """Short enough for a file's name on Windows."""
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
 
 
 @cache

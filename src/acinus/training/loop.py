@@ -1,4 +1,4 @@
-"""The training loop that every network shares, and the way to and from ONNX."""
+"""The training loop that every network shares."""
 
 import math
 import time
