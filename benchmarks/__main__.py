@@ -32,9 +32,10 @@ ANALYSES: dict[str, tuple[str, str, dict[str, Any]]] = {
     "necrosis": ("necrosis", "infected", {}),
     "classify": ("classify", "healthy", {}),
 }
-JOBS = ["help", *ANALYSES, "report", "info", "agree", "train", "alveoleye"]
+JOBS = ["help", "alveoleye", "report", "info", "agree", "train", *ANALYSES]
 SIZES = ["field", "500-fields", "slide", "6-slides", "10x-slide"]
 FORMATS = ["jpeg-40x", *(name for name in INPUTS if name.startswith(("jpeg2000", "czi", "flat")))]
+OTHER_INPUTS = {"mli": [*SIZES, *FORMATS], "mli-one-worker": ["6-slides", "10x-slide"]}
 HEADINGS = "Job", "Input", "CLI s", "Python s", "CPU s / MP", "Peak MB", "Decode s", "OpenSlide s", "CLI / OpenSlide"
 PEER_FIELDS = 50
 Line = tuple[object, ...]
@@ -145,8 +146,7 @@ class Benchmark:
             if cpu := timing.alveoleye_cpu_seconds(images_in(self.folder("500-fields"))[:PEER_FIELDS]):
                 yield "AlveolEye", f"{PEER_FIELDS} fields", None, None, cpu / PEER_FIELDS / megapixels("field")
         elif job in ANALYSES:
-            usual = {"mli": SIZES + FORMATS, "mli-one-worker": ["500-fields", "6-slides", "10x-slide"]}.get(job, SIZES)
-            yield from (self.analysis(job, name) for name in inputs or usual)
+            yield from (self.analysis(job, name) for name in inputs or OTHER_INPUTS.get(job, SIZES))
         else:
             yield from map(getattr(self, job), inputs or SIZES)
 

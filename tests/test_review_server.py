@@ -3,6 +3,7 @@
 import shutil
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import httpx
@@ -68,6 +69,12 @@ def test_a_second_tab_cannot_overwrite_the_first(results):
         assert edit(client, 1, 0, "exclude", reason="folded").status_code == 200
         assert edit(client, 1, 0, "draw", name="Airway", points=SQUARE).status_code == 409
         assert client.get("api/images/1").json()["revision"] == 1
+
+
+def test_two_apps_on_one_folder_cannot_both_make_the_same_step(results):
+    with served(results) as (_, one), served(results) as (_, other), ThreadPoolExecutor(2) as pool:
+        replies = pool.map(lambda client: edit(client, 1, 0, "draw", name="Airway", points=SQUARE), (one, other))
+        assert sorted(reply.status_code for reply in replies) == [200, 409]
 
 
 def test_a_killed_server_loses_no_saved_edit(results):

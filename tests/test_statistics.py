@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from statsmodels.formula.api import ols
 from statsmodels.stats.anova import anova_lm
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.oneway import anova_oneway
 
-from acinus.study.statistics import adjust, compare_groups, describe, homogeneity, two_way
+from acinus.study.statistics import adjust, compare_groups, describe, homogeneity, t_test, two_way
 
 SLEEP = {
     "1": np.array([0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0]),
@@ -77,6 +78,11 @@ def test_any_unbalanced_design(genes, gases, seed):
     for test, variances in (("welch", "unequal"), ("student", "equal")):
         overall, one_way = compare_groups(groups, test, "holm")[0], anova_oneway(groups.values(), use_var=variances)
         assert picked(overall, "df", "df_residual", "p") == pytest.approx([*one_way.df, one_way.pvalue])
+        first, second, *_ = groups.values()
+        pair = stats.ttest_ind(first, second, equal_var=test == "student")
+        assert picked(t_test(first, second, test), "statistic", "df", "p", "ci_low", "ci_high") == pytest.approx(
+            [pair.statistic, pair.df, pair.pvalue, *pair.confidence_interval()]
+        )
 
 
 @given(

@@ -141,9 +141,9 @@ def run_study(
     if output is not None:
         check_apart(Path(output), (entry.file.path for entry in entries), drawn, sheet)
     with nullcontext() if output is None else writing_results(Path(output)) as folder:
-        later = ["pandas", *["acinus.report.study_report"] * bool(folder), *["scipy.stats"] * bool(sheet)]
-        with ThreadPoolExecutor(1) as loader:  # They take a second to load, and this process only waits for workers.
-            loader.map(import_module, [] if scheduler else later)
+        with ThreadPoolExecutor(1) as loader:
+            if not scheduler:  # This process only waits for its workers, so it loads what it needs next.
+                loader.submit(import_module, "acinus.report.study_report" if folder else "acinus.study.pooling")
             measured = measure_entries(method, options, entries, folder, scheduler, progress)
         from acinus.study.pooling import tabulate_with_corrections
 

@@ -101,7 +101,10 @@ def heat_picture(
 
 
 def close_up(survey: Survey, box: Box, zoom: int = CLOSE_UP_ZOOM) -> Array:
-    return brightened(survey.image.read(survey.grid.finer(zoom), box.finer(zoom)), survey)
+    """Read no finer than the image is, since enlarging a picture is quicker than resampling it."""
+    finest = min(zoom, math.ceil(survey.grid.mpp / survey.image.scale.mean - 0.01))
+    rgb = brightened(survey.image.read(survey.grid.finer(finest), box.finer(finest)), survey)
+    return cv2.resize(rgb, (box.width * zoom, box.height * zoom), interpolation=cv2.INTER_CUBIC)
 
 
 def outlined_close_up(survey: Survey, compartments: CompartmentMap, box: Box, mask: Array) -> Array:

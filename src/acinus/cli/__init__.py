@@ -1,6 +1,8 @@
 """The `acinus` command. Only the chosen command's module is imported."""
 
 import argparse
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -27,6 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # Not every console has µ.
+    atexit.register(gc.freeze)  # Or Python searches all that the libraries made for cycles, for half a second.
     parser = argparse.ArgumentParser(
         prog="acinus", description="Lung slides and microscope photos in, numbers for each animal out."
     )

@@ -1,5 +1,6 @@
 """`acinus mli`, and every other analysis."""
 
+import gc
 from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Sequence
@@ -38,6 +39,9 @@ def run(given: Namespace) -> int:
 
 
 def measure_and_show(name: str, inputs: Sequence[Path], output: Path, **values: Any) -> int:
+    gc.set_threshold(
+        50_000
+    )  # Loading libraries makes many objects and no garbage. The large arrays are in the workers.
     try:
         with progress_bar("Measuring") as advance:
             study = run_study(name, inputs, output, progress=advance, **values)

@@ -1,7 +1,6 @@
 """Group statistics. Each value is one animal."""
 
 import math
-import warnings
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
@@ -59,17 +58,22 @@ def t_test(values: Array, reference: Array, test: str) -> Row:
         return row | {"note": "Not tested: each group needs at least 2 animals, and better 3 or more."}
     if not (_varies(values) or _varies(reference)):
         return row | {"note": NO_SPREAD}
-    from scipy import stats
+    from scipy.special import stdtr, stdtrit  # scipy.stats takes half a second to load.
 
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # One group may have no spread.
-        result = stats.ttest_ind(values, reference, equal_var=test == "student")
-    low, high = result.confidence_interval()
+    sizes, variances = np.array([(len(own), own.var(ddof=1)) for own in (values, reference)]).T
+    if test == "student":
+        degrees = sizes.sum() - 2
+        variances = (sizes - 1) @ variances / degrees
+    else:
+        degrees = (variances / sizes).sum() ** 2 / ((variances / sizes) ** 2 / (sizes - 1)).sum()
+    difference, error = row["difference"], math.sqrt((variances / sizes).sum())
+    reach = error * stdtrit(degrees, 0.975)
     row |= {
-        "ci_low": low,
-        "ci_high": high,
-        "statistic": result.statistic,
-        "df": result.df,
-        "p": result.pvalue,
+        "ci_low": difference - reach,
+        "ci_high": difference + reach,
+        "statistic": difference / error,
+        "df": degrees,
+        "p": 2 * stdtr(degrees, -abs(difference) / error),
     }
     return row | ({"note": "With only 2 animals in a group, this test can show very little."} if fewest == 2 else {})
 
