@@ -9,6 +9,7 @@ import pytest
 import shapely
 import tifffile
 from faults import finish, start, tables
+from roifile import ImagejRoi
 from shapely.geometry import mapping
 
 import acinus
@@ -93,6 +94,21 @@ def test_a_rerun_measures_what_changed_and_ends_like_a_first_run(first_run, tmp_
     run(root, "fresh")
     assert tables(root / "out") == tables(root / "fresh")
     assert sorted(p.name for p in root.glob("out/overlays/*")) == sorted(p.name for p in root.glob("fresh/overlays/*"))
+
+
+def test_renaming_a_selection_to_another_class_measures_its_image_again(first_run, tmp_path):
+    root = shutil.copytree(first_run, tmp_path / "moved")
+    ImagejRoi.frompoints([[0, 0], [200, 0], [200, 200]], name="b").tofile(root / "drawn/b.Airway.roi")
+    assert run(root) == ["b.tif"]
+    (root / "drawn/b.Airway.roi").rename(root / "drawn/b.Vessel.roi")
+    assert run(root) == ["b.tif"]
+
+
+def test_a_damaged_record_loses_no_file(first_run, tmp_path):
+    root = shutil.copytree(first_run, tmp_path / "moved")
+    (root / "out/.acinus/written.jsonl").write_bytes(b"\0\0\xff\n\t[1\n\n")
+    assert run(root) == NAMES
+    assert (root / "out/images (kept 1).csv").read_bytes() == (root / "out/images.csv").read_bytes()
 
 
 def test_other_settings_measure_everything_again(first_run, tmp_path):

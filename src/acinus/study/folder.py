@@ -4,7 +4,7 @@ import json
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -31,8 +31,10 @@ class ResultsFolder:
         self._belonging: dict[str, str] = {}  # The checksums of this run's files.
         self._written: set[tuple[str, str]] = set()
         for line in self._ledger.read_bytes().split(b"\n")[:-1] if self._ledger.exists() else []:
-            # A line that a crash cut short runs into the next one.
-            self._written.add(tuple(json.loads(line[line.rindex(b"\t") :])))
+            # A line that a crash cut short runs into the next one. A file whose line is lost counts as the user's.
+            with suppress(ValueError, TypeError):
+                name, digest = json.loads(line.rpartition(b"\t")[2])
+                self._written.add((name, digest))
 
     def write(self, files: Mapping[str, bytes]) -> None:
         """None is replaced until all are on the disk, so a full one leaves the earlier files together."""

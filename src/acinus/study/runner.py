@@ -79,8 +79,8 @@ def _spread(tasks: Sequence[Task], cores: int) -> Finished:
         while waiting or running or finished:
             while waiting and len(running) < processes:
                 worker = idle.pop() if idle else _Worker()
-                # The last images take over the cores that fall idle.
-                threads = cores // (processes if len(tasks) == processes else min(processes, len(waiting)))
+                is_straggler = len(waiting) == 1 and len(tasks) > processes > 1  # It takes over a core that falls idle.
+                threads = cores // processes + is_straggler
                 running[worker.start(*waiting.popleft(), threads)] = worker
             yield from finished  # Only now, so that no worker waits for them to be saved.
             finished = []

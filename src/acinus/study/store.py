@@ -17,7 +17,8 @@ from acinus.study.task import Task
 
 def _record_of(task: Task) -> str:
     """Named for all that an outcome depends on but its files' content. Animals and groups are not among that."""
-    facts = task.method, task.file.name, task.file.scene, task.scales, task.save_masks, write_geojson(task.corrections)
+    drawn = task.annotations and task.annotations.name, write_geojson(task.corrections)  # A name can hold the class.
+    facts = task.method, task.file.name, task.file.scene, task.scales, task.save_masks, drawn
     return f"{RESULTS_MARKER}/outcomes/{digest(*facts)}.json"
 
 
