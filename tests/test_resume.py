@@ -107,8 +107,8 @@ def test_renaming_a_selection_to_another_class_measures_its_image_again(first_ru
 def test_a_damaged_record_loses_no_file(first_run, tmp_path):
     root = shutil.copytree(first_run, tmp_path / "moved")
     (root / "out/.acinus/written.jsonl").write_bytes(b"\0\0\xff\n\t[1\n\n")
-    assert run(root) == NAMES
-    assert (root / "out/images (kept 1).csv").read_bytes() == (root / "out/images.csv").read_bytes()
+    assert run(root, shrinkage=0.8) == NAMES
+    assert (root / "out/images (kept 1).csv").read_bytes() == (first_run / "out/images.csv").read_bytes()
 
 
 def test_other_settings_measure_everything_again(first_run, tmp_path):
